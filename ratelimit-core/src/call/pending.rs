@@ -1,0 +1,145 @@
+//! A call that may have to wait: for its turn, or for a shared store.
+
+use super::{Step, denials, first_naming, misconfigured, patience_us, refusal, report_admitted, resolve};
+use crate::algorithm::NEVER;
+use crate::key::{AsKey, Request};
+use crate::limiter::Inner;
+use crate::queue::Waiter;
+use crate::rules::Snapshot;
+use crate::store::{Claim, Denial, NEGATIVE_COST, Outcome, Verdict, decision};
+use crate::{Key, Limiter, Permit, RateLimited, Status};
+
+#[inline(never)]
+pub(super) fn start<T>(
+    limiter: &Limiter,
+    requests: &[Option<Request<'_>>],
+    grant: fn(Vec<Permit<'static>>) -> T,
+) -> Step<T> {
+    let keys = requests.iter().map(|request| request.map(Request::to_key)).collect();
+    Step::Pending(Box::pin(run(limiter.clone(), keys)), grant)
+}
+
+/// A call's claims under one snapshot of the rules.
+struct Plan<'a> {
+    requests: &'a [Option<Request<'a>>],
+    /// A key that is named again is claimed once, at its first position, for the sum of its costs.
+    claims: Vec<Option<Claim<'a>>>,
+    /// For each request, the position of its claim.
+    owners: Vec<usize>,
+}
+
+impl<'a> Plan<'a> {
+    fn new(
+        inner: &'a Inner,
+        snapshot: &'a Snapshot,
+        requests: &'a [Option<Request<'a>>],
+    ) -> Result<Self, RateLimited> {
+        let mut plan =
+            Self { requests, claims: vec![None; requests.len()], owners: (0..requests.len()).collect() };
+        for (position, request) in requests.iter().enumerate() {
+            let Some(request) = request else { continue };
+            let claim = resolve(inner, snapshot, request)
+                .map_err(|rule| misconfigured(inner, rule, request, position))?;
+            let owner = first_naming(&plan.claims, &claim).unwrap_or(position);
+            plan.owners[position] = owner;
+            match &mut plan.claims[owner] {
+                Some(first) if first.cost.max(claim.cost) == NEGATIVE_COST => first.cost = NEGATIVE_COST,
+                Some(first) => first.cost = first.cost.saturating_add(claim.cost).min(NEGATIVE_COST - 1),
+                vacant => *vacant = Some(claim),
+            }
+        }
+        Ok(plan)
+    }
+
+    fn enforced(&self) -> impl Iterator<Item = (usize, &Claim<'a>, &Request<'a>)> {
+        let pairs = self.claims.iter().zip(self.requests).enumerate();
+        pairs.filter_map(|(position, (claim, request))| {
+            Some((position, claim.as_ref().filter(|claim| !claim.rule.is_shadow())?, request.as_ref()?))
+        })
+    }
+
+    /// How the call stands behind the waiters that came before it; `None` if it may be decided now.
+    ///
+    /// A call that the store has room for even after them keeps its place only while it may wait.
+    async fn forecast(&self, inner: &Inner, waiter: &Waiter<'_>) -> Option<Verdict> {
+        let backlog = |claim: &Claim<'_>| waiter.ahead(claim).filter(|_| claim.is_counted());
+        self.enforced().find_map(|(_, claim, _)| backlog(claim))?;
+        let mut outcomes = vec![Outcome::Untouched; self.claims.len()];
+        for (position, claim, request) in self.enforced() {
+            let ahead = backlog(claim);
+            // Without an answer from the store, the queue alone is reason enough to hold back.
+            let (entry, now) = inner
+                .store
+                .peek(inner, claim, request.key)
+                .await
+                .unwrap_or_else(|_| (Default::default(), inner.clock.now()));
+            let in_line = (ahead.is_some() && waiter.waited_us() < request.wait_us)
+                .then(|| Denial::in_line(decision::status(claim.policy, &entry, now)));
+            if let Some(denial) =
+                decision::forecast(claim.policy, claim.cost, &entry, now, ahead.unwrap_or_default())
+                    .or(in_line)
+            {
+                outcomes[position] = Outcome::Denied(denial);
+            }
+        }
+        let is_held_back = self
+            .enforced()
+            .any(|(position, claim, _)| outcomes[position] != Outcome::Untouched && backlog(claim).is_some());
+        is_held_back.then_some(Verdict { admitted: false, outcomes })
+    }
+
+    fn permits(&self, limiter: &Limiter, mut verdict: Verdict) -> Vec<Permit<'static>> {
+        let permit = |(position, request): (usize, &Option<Request<'_>>)| {
+            let owner = self.owners[position];
+            let (Some(request), Some(claim)) = (request, &self.claims[owner]) else {
+                return Permit::free(Status::UNLIMITED);
+            };
+            let is_first = owner == position;
+            let outcome = if is_first {
+                std::mem::take(&mut verdict.outcomes[owner])
+            } else {
+                verdict.outcomes[owner].clone()
+            };
+            Permit::new(limiter, claim, outcome, request.cost, is_first).into_owned()
+        };
+        let mut permits: Vec<_> = self.requests.iter().enumerate().rev().map(permit).collect();
+        permits.reverse();
+        permits
+    }
+}
+
+/// Tries the call until it passes, or can no longer pass in time.
+async fn run(limiter: Limiter, keys: Vec<Option<Key>>) -> Result<Vec<Permit<'static>>, RateLimited> {
+    let inner = &*limiter.inner;
+    let requests: Vec<_> = keys.iter().map(|key| key.as_ref().map(Key::request)).collect();
+    let mut waiter = Waiter::new(inner);
+    loop {
+        let snapshot = inner.rules.snapshot();
+        let plan = Plan::new(inner, &snapshot, &requests)?;
+        let (verdict, is_behind) = match plan.forecast(inner, &waiter).await {
+            Some(verdict) => (verdict, true),
+            None => (inner.store.decide(inner, &plan.claims, &requests).await, false),
+        };
+        if verdict.admitted {
+            report_admitted(inner, &plan.claims, &verdict.outcomes);
+            return Ok(plan.permits(&limiter, verdict));
+        }
+
+        let outcomes = &verdict.outcomes;
+        let left_us = patience_us(&requests, outcomes).map(|us| us.saturating_sub(waiter.waited_us()));
+        // Only another call's end frees a slot, so that wait is worth whatever time is left.
+        let timed_us = |denial: &Denial| Some(denial.wait_us).filter(|&us| us != NEVER);
+        let turn_us = denials(outcomes).filter_map(|(_, denial)| timed_us(denial)).max().unwrap_or(0);
+        let slowest = denials(outcomes)
+            .filter_map(|(position, denial)| Some((plan.claims[position].as_ref()?, denial)))
+            .max_by_key(|(claim, denial)| (is_behind && waiter.ahead(claim).is_some(), denial.wait_us));
+        if let (Some(left_us), Some((claim, denial))) = (left_us, slowest)
+            && left_us > 0
+            && turn_us <= left_us
+            && waiter.wait(claim, denial.wait_us, left_us, is_behind).await
+        {
+            continue;
+        }
+        return Err(refusal(&plan.claims, &requests, outcomes));
+    }
+}

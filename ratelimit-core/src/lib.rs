@@ -1,0 +1,72 @@
+//! Rate limit any function with one attribute.
+//!
+//! ```
+//! use ratelimit_core::{RateLimited, rate_limit};
+//!
+//! #[rate_limit(key = "search:{user}", limit = "2/min")]
+//! fn search(user: &str, query: &str) -> Result<String, RateLimited> {
+//!     Ok(format!("results for {query}"))
+//! }
+//!
+//! assert!(search("alice", "rust").is_ok());
+//! assert!(search("alice", "tokio").is_ok());
+//! assert!(search("alice", "axum").is_err());
+//! assert!(search("bob", "axum").is_ok());
+//! ```
+//!
+//! [`macro@rate_limit`] lists the attribute's options. [`Limiter`] is the same thing as plain
+//! calls, and where policies, the store and the clock are set.
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+mod algorithm;
+mod builder;
+mod call;
+mod callback;
+mod clock;
+mod current;
+mod error;
+mod key;
+mod limiter;
+mod permit;
+mod queue;
+mod refusal;
+mod report;
+mod rules;
+mod status;
+mod store;
+mod watch;
+
+pub use builder::LimiterBuilder;
+pub use callback::RateLimitCallback;
+pub use clock::ManualClock;
+pub use current::DefaultGuard;
+pub use error::{Error, ErrorKind};
+pub use key::{AsKey, Key};
+pub use limiter::Limiter;
+pub use permit::Permit;
+pub use ratelimit_macros::rate_limit;
+pub use refusal::{RateLimited, Reason};
+pub use rules::{Mode, OnStoreFailure, Rule};
+pub use status::Status;
+
+/// Builds a [`Key`] from a template, as the attribute's `key` does.
+///
+/// ```
+/// use ratelimit_core::{Limiter, key};
+///
+/// let limiter = Limiter::builder().policy("login", "1/min").build()?;
+/// let email = "Alice@Example.com";
+/// limiter.check(key!("login:{email.to_lowercase()}"))?;
+/// assert_eq!(limiter.peek("login:alice@example.com")?.remaining(), 0);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[macro_export]
+macro_rules! key {
+    ($template:literal $(,)?) => {
+        $crate::__private::key!($crate $template)
+    };
+}

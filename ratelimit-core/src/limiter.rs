@@ -1,0 +1,282 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ratelimit_policy::{Limit, Policy};
+
+use crate::call::{self, Borrowed, Step};
+use crate::clock::{Clock, span_us};
+use crate::key::{AsKey, Fingerprint, KeyRef, Request};
+use crate::queue::Queues;
+use crate::report::Reporter;
+use crate::rules::{ActiveRule, RuleSet, Rules, explain_missing};
+use crate::store::{Adjustment, Claim, Store, decision, memory};
+use crate::{Error, ErrorKind, LimiterBuilder, Permit, RateLimited, Rule, Status};
+
+/// Decides calls: a set of rules and the counts under them. Clones share both.
+///
+/// Each method that may wait, for a turn or for Redis, blocks its thread, and has an `_async`
+/// twin that runs on any executor.
+///
+/// ```
+/// use ratelimit_core::{Limiter, Reason};
+///
+/// let limiter = Limiter::builder().policy("login", "2/min lockout 15min").build()?;
+/// assert_eq!(limiter.check("login:alice")?.remaining(), 1);
+/// limiter.check("login:alice")?;
+/// assert_eq!(limiter.check("login:alice").unwrap_err().reason(), Reason::LockedOut);
+/// assert!(limiter.reset("login:alice")?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Limiter {
+    pub(crate) inner: Arc<Inner>,
+}
+
+pub(crate) struct Inner {
+    pub(crate) rules: Rules,
+    pub(crate) store: Store,
+    pub(crate) clock: Clock,
+    pub(crate) queues: Queues,
+    pub(crate) reporter: Reporter,
+    loose_buckets: ActiveRule,
+}
+
+impl Default for Limiter {
+    /// A limiter that counts in memory, under the attributes' own limits.
+    fn default() -> Self {
+        Self::assemble(Self::builder(), RuleSet::default())
+    }
+}
+
+impl Limiter {
+    /// Starts setting up a limiter.
+    pub fn builder() -> LimiterBuilder {
+        LimiterBuilder::new()
+    }
+
+    pub(crate) fn assemble(builder: LimiterBuilder, rules: RuleSet) -> Self {
+        let rules = Rules::new(rules, builder.max_keys);
+        let inner = Inner {
+            loose_buckets: ActiveRule::for_loose_buckets(&rules.ledgers),
+            rules,
+            store: Store::Memory,
+            clock: builder.clock,
+            queues: Queues::new(builder.max_waiters),
+            reporter: Reporter::new(),
+        };
+        Self { inner: Arc::new(inner) }
+    }
+
+    /// Charges a key, or says why not.
+    ///
+    /// # Errors
+    ///
+    /// If the call is refused, in which case nothing is spent.
+    #[inline]
+    pub fn check(&self, key: impl AsKey) -> Result<Permit<'_>, RateLimited> {
+        self.begin_one(&key.request()).block()
+    }
+
+    /// [`check`](Self::check) without blocking.
+    ///
+    /// # Errors
+    ///
+    /// If the call is refused.
+    #[inline]
+    pub async fn check_async(&self, key: impl AsKey) -> Result<Permit<'_>, RateLimited> {
+        let step = self.begin_one(&key.request());
+        step.await
+    }
+
+    fn begin_one(&self, request: &Request<'_>) -> Step<Permit<'_>> {
+        call::begin::<call::One, 1>(self, &[Some(*request)])
+    }
+
+    /// Charges every key, or none. A key that is repeated is charged the sum of its costs.
+    ///
+    /// # Errors
+    ///
+    /// The first key that refuses, with the time at which the whole call could pass.
+    #[inline]
+    pub fn check_all<const N: usize>(&self, keys: [impl AsKey; N]) -> Result<[Permit<'_>; N], RateLimited> {
+        call::begin::<Borrowed, N>(self, &keys.each_ref().map(|key| Some(key.request()))).block()
+    }
+
+    /// [`check_all`](Self::check_all) without blocking.
+    ///
+    /// # Errors
+    ///
+    /// If the call is refused.
+    #[inline]
+    pub async fn check_all_async<const N: usize>(
+        &self,
+        keys: [impl AsKey; N],
+    ) -> Result<[Permit<'_>; N], RateLimited> {
+        let step = call::begin::<Borrowed, N>(self, &keys.each_ref().map(|key| Some(key.request())));
+        step.await
+    }
+
+    /// Takes a token from a bucket that gains `fillrate` every `seconds` and holds `capacity`.
+    ///
+    /// It needs no rule: these buckets live apart from the rules', under one `max_keys`. Numbers
+    /// that are zero or out of range give `false`, and an error is logged.
+    ///
+    /// ```
+    /// let limiter = ratelimit_core::Limiter::default();
+    /// let answers = [(); 3].map(|()| limiter.consume_token("qr:42", 1, 60, 2));
+    /// assert_eq!(answers, [true, true, false]);
+    /// ```
+    #[must_use]
+    pub fn consume_token(&self, key: impl AsKey, fillrate: u64, seconds: u64, capacity: u64) -> bool {
+        let inner = &*self.inner;
+        if !inner.store.is_local() {
+            return pollster::block_on(self.consume_token_async(key, fillrate, seconds, capacity));
+        }
+        let admits = |policy| memory::admits(inner.loose_claim(&key.request(), &policy), &inner.clock);
+        inner.loose_policy(fillrate, seconds, capacity).is_some_and(admits)
+    }
+
+    /// [`consume_token`](Self::consume_token) without blocking.
+    #[must_use]
+    pub async fn consume_token_async(
+        &self,
+        key: impl AsKey,
+        fillrate: u64,
+        seconds: u64,
+        capacity: u64,
+    ) -> bool {
+        if self.inner.store.is_local() {
+            return self.consume_token(key, fillrate, seconds, capacity);
+        }
+        let request = key.request();
+        let Some(policy) = self.inner.loose_policy(fillrate, seconds, capacity) else {
+            return false;
+        };
+        let claims = [Some(self.inner.loose_claim(&request, &policy))];
+        self.inner.store.decide(&self.inner, &claims, &[Some(request)]).await.admitted
+    }
+
+    /// Says how a key stands, and spends nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the key's rule has no policy, or the store cannot be reached.
+    pub fn peek(&self, key: impl AsKey) -> Result<Status, Error> {
+        pollster::block_on(self.peek_async(key))
+    }
+
+    /// [`peek`](Self::peek) without blocking.
+    ///
+    /// # Errors
+    ///
+    /// As for [`peek`](Self::peek).
+    pub async fn peek_async(&self, key: impl AsKey) -> Result<Status, Error> {
+        let (snapshot, request) = (self.inner.rules.snapshot(), key.request());
+        let claim =
+            call::resolve(&self.inner, &snapshot, &request).map_err(|rule| no_policy(rule, request.key))?;
+        let (entry, now) = self.inner.store.peek(&self.inner, &claim, request.key).await?;
+        Ok(decision::status(claim.policy, &entry, now))
+    }
+
+    /// Clears a key's counts and locks, under its rule and under [`consume_token`](Self::consume_token),
+    /// and says whether there were any. Calls in flight keep their slots.
+    ///
+    /// # Errors
+    ///
+    /// If the store cannot be reached.
+    pub fn reset(&self, key: impl AsKey) -> Result<bool, Error> {
+        pollster::block_on(self.reset_async(key))
+    }
+
+    /// [`reset`](Self::reset) without blocking.
+    ///
+    /// # Errors
+    ///
+    /// As for [`reset`](Self::reset).
+    pub async fn reset_async(&self, key: impl AsKey) -> Result<bool, Error> {
+        let (snapshot, request) = (self.inner.rules.snapshot(), key.request());
+        let ruled = call::resolve(&self.inner, &snapshot, &request).ok();
+        let mut had_counts = false;
+        for claim in ruled.into_iter().chain([self.inner.loose_claim(&request, &Policy::UNLIMITED)]) {
+            had_counts |=
+                self.inner.store.adjust(&self.inner, &claim, request.key, Adjustment::Reset).await?;
+        }
+        Ok(had_counts)
+    }
+
+    /// Refuses every call on a key for `duration`: a ban, or a pause after a provider's own refusal.
+    ///
+    /// Waiters wait it out. It never shortens a lock that the key has; [`reset`](Self::reset) lifts
+    /// it. Calls under an `unlimited` policy still pass.
+    ///
+    /// # Errors
+    ///
+    /// If the key's rule has no policy, or the store cannot be reached or has no room for the key.
+    pub fn lock(&self, key: impl AsKey, duration: Duration) -> Result<(), Error> {
+        pollster::block_on(self.lock_async(key, duration))
+    }
+
+    /// [`lock`](Self::lock) without blocking.
+    ///
+    /// # Errors
+    ///
+    /// As for [`lock`](Self::lock).
+    pub async fn lock_async(&self, key: impl AsKey, duration: Duration) -> Result<(), Error> {
+        let (snapshot, request) = (self.inner.rules.snapshot(), key.request());
+        let claim =
+            call::resolve(&self.inner, &snapshot, &request).map_err(|rule| no_policy(rule, request.key))?;
+        let lock = Adjustment::Lock { for_us: span_us(duration) };
+        self.inner.store.adjust(&self.inner, &claim, request.key, lock).await.map(drop)
+    }
+
+    /// Gives a rule a policy from the next call on, above every other setting. What was used stays used.
+    ///
+    /// # Errors
+    ///
+    /// If the policy or the rule's name is invalid, in which case nothing changes.
+    pub fn set_policy(&self, rule: impl AsRef<str>, policy: impl AsRef<str>) -> Result<(), Error> {
+        self.set_rule(rule, Rule::new().limit(policy))
+    }
+
+    /// [`set_policy`](Self::set_policy) for any of a rule's settings. Those left unset do not change.
+    ///
+    /// # Errors
+    ///
+    /// If a policy or the rule's name is invalid, in which case nothing changes.
+    pub fn set_rule(&self, name: impl AsRef<str>, rule: Rule) -> Result<(), Error> {
+        self.inner.rules.set(name.as_ref(), &rule)?;
+        self.inner.queues.nudge_all();
+        Ok(())
+    }
+}
+
+impl Inner {
+    #[inline(always)]
+    fn loose_policy(&self, fillrate: u64, seconds: u64, capacity: u64) -> Option<Policy> {
+        let limit = Limit::token_bucket(fillrate, seconds, capacity);
+        limit.inspect_err(|cause| self.reporter.invalid_bucket(cause)).ok().map(Policy::from)
+    }
+
+    /// A claim on one of `consume_token`'s buckets.
+    #[inline(always)]
+    fn loose_claim<'a>(&'a self, request: &Request<'_>, policy: &'a Policy) -> Claim<'a> {
+        let print = match request.key {
+            KeyRef::Plain(text) => Fingerprint::of_text(text),
+            key => key.fingerprint("", Fingerprint::default()),
+        };
+        let rule = &self.loose_buckets;
+        Claim { rule, ledger: self.rules.ledgers.get(rule.ledger), print, policy, cost: request.cost }
+    }
+}
+
+fn no_policy(rule: Option<&ActiveRule>, key: KeyRef<'_>) -> Error {
+    let name = rule.map_or_else(|| key.fallback_rule(), |rule| rule.name.as_str().into());
+    Error::new(ErrorKind::Misconfigured, explain_missing(&name, key.site()))
+}
+
+impl fmt::Debug for Limiter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Limiter").finish_non_exhaustive()
+    }
+}

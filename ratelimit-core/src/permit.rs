@@ -1,0 +1,202 @@
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::fmt;
+use std::time::Duration;
+
+use ratelimit_policy::Policy;
+
+use crate::algorithm::Refund;
+use crate::key::Fingerprint;
+use crate::store::{Adjustment, Claim, Marks, Outcome, is_slot};
+use crate::{Limiter, Status};
+
+/// An admitted call's charge on one key.
+///
+/// Dropping it keeps the charge and frees the call's `concurrent` slot, if it has one.
+pub struct Permit<'a> {
+    status: Status,
+    degraded: bool,
+    charge: Option<Charge<'a>>,
+    pub(crate) slot: Option<Slot>,
+}
+
+/// A key as its store knows it, and the policy that it was charged under.
+#[derive(Clone)]
+struct Account {
+    ledger: usize,
+    print: Fingerprint,
+    policy: Policy,
+}
+
+impl Account {
+    #[inline(always)]
+    fn of(claim: &Claim<'_>) -> Self {
+        Self { ledger: claim.rule.ledger, print: claim.print, policy: claim.policy.clone() }
+    }
+
+    fn adjust(&self, limiter: &Limiter, adjustment: Adjustment) {
+        let inner = &limiter.inner;
+        inner.adjust_in_memory(inner.rules.ledgers.get(self.ledger), self.print, &adjustment);
+    }
+}
+
+struct Charge<'a> {
+    limiter: Cow<'a, Limiter>,
+    account: Account,
+    cost: u64,
+    /// False for the later of a key's permits when one call names it twice, since a call counts once.
+    counts_call: bool,
+    stamp: u64,
+    marks: Marks,
+}
+
+impl Charge<'_> {
+    /// Hands back `units` of the cost and, if `call` is true, the call itself.
+    fn refund(&self, units: u64, call: bool) {
+        let refunds = self.account.policy.limits().iter().zip(&self.marks).filter_map(|(&limit, &mark)| {
+            let units = if limit.counts_calls() { u64::from(call && self.counts_call) } else { units };
+            (units > 0 && !is_slot(&limit)).then_some(Refund {
+                limit,
+                mark,
+                charged: limit.units(self.cost),
+                units,
+            })
+        });
+        self.account
+            .adjust(&self.limiter, Adjustment::Refund { stamp: self.stamp, refunds: refunds.collect() });
+    }
+}
+
+/// A call's place among those in flight on one key, until it is dropped.
+pub struct Slot {
+    limiter: Limiter,
+    account: Account,
+}
+
+impl Slot {
+    /// The slot that an admitted call took on this key, if any.
+    #[inline(always)]
+    pub(crate) fn taken(limiter: &Limiter, claim: &Claim<'_>, outcome: &Outcome) -> Option<Self> {
+        (claim.takes_slot() && matches!(outcome, Outcome::Charged | Outcome::Receipted(_)))
+            .then(|| Self { limiter: limiter.clone(), account: Account::of(claim) })
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.account.adjust(&self.limiter, Adjustment::Release { policy: self.account.policy.clone() });
+    }
+}
+
+impl<'a> Permit<'a> {
+    /// The permit for a key that was skipped, or that nothing was charged to.
+    #[inline(always)]
+    pub(crate) const fn free(status: Status) -> Self {
+        Self { status, degraded: false, charge: None, slot: None }
+    }
+
+    /// The permit of an admitted call for one of its claims, or for `cost` of it.
+    #[inline(always)]
+    pub(crate) fn new(
+        limiter: &'a Limiter,
+        claim: &Claim<'_>,
+        outcome: Outcome,
+        cost: u64,
+        counts_call: bool,
+    ) -> Self {
+        let slot = if counts_call { Slot::taken(limiter, claim, &outcome) } else { None };
+        match outcome {
+            Outcome::Receipted(receipt) => {
+                let (limiter, account) = (Cow::Borrowed(limiter), Account::of(claim));
+                let charge = Charge {
+                    limiter,
+                    account,
+                    cost,
+                    counts_call,
+                    stamp: receipt.stamp,
+                    marks: receipt.marks,
+                };
+                Self { status: receipt.status, degraded: false, charge: Some(charge), slot }
+            }
+            Outcome::Denied(in_shadow) => Self::free(in_shadow.status),
+            Outcome::Untouched | Outcome::Charged => Self::free(Status::UNLIMITED),
+        }
+    }
+
+    /// The units left after this call, under the tightest limit.
+    pub const fn remaining(&self) -> u64 {
+        self.status.remaining()
+    }
+
+    /// The most that a fresh key can take at once under the tightest limit; `u64::MAX` if there is none.
+    pub const fn limit(&self) -> u64 {
+        self.status.limit()
+    }
+
+    /// How long after this call the tightest limit is fresh again.
+    pub const fn reset_after(&self) -> Duration {
+        self.status.reset_after()
+    }
+
+    /// Whether the call was decided without the shared store, because that was not answering.
+    pub const fn degraded(&self) -> bool {
+        self.degraded
+    }
+
+    /// Replaces the cost that was charged with the true one, and frees the slot. It never blocks.
+    ///
+    /// A lower cost is refunded to the window that was charged, unless the charge has expired or
+    /// the key was reset. A higher one is charged now, even past the limit, and starts no lock.
+    ///
+    /// ```
+    /// use ratelimit_core::{Key, Limiter};
+    ///
+    /// let limiter = Limiter::builder().policy("tokens", "5000/min").build()?;
+    /// let permit = limiter.check(Key::from("tokens").cost(4000))?;
+    /// permit.settle(812);
+    /// assert_eq!(limiter.peek("tokens")?.remaining(), 4188);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn settle(self, cost: u64) {
+        let Some(charge) = &self.charge else {
+            return;
+        };
+        match cost.cmp(&charge.cost) {
+            Ordering::Less => charge.refund(charge.cost - cost, false),
+            Ordering::Equal => {}
+            Ordering::Greater => {
+                let debt =
+                    Adjustment::Debt { policy: charge.account.policy.clone(), units: cost - charge.cost };
+                charge.account.adjust(&charge.limiter, debt);
+            }
+        }
+    }
+
+    /// Hands the whole charge back, as if the call had not been made. It never blocks.
+    ///
+    /// Unlike `settle(0)`, it also refunds the limits that count `calls`.
+    pub fn refund(self) {
+        if let Some(charge) = &self.charge {
+            charge.refund(charge.cost, true);
+        }
+    }
+
+    /// This permit with no borrow of the limiter, to move into a task or a response stream.
+    #[inline]
+    pub fn into_owned(self) -> Permit<'static> {
+        let charge = self.charge.map(|charge| {
+            let Charge { limiter, account, cost, counts_call, stamp, marks } = charge;
+            Charge { limiter: Cow::Owned(limiter.into_owned()), account, cost, counts_call, stamp, marks }
+        });
+        Permit { status: self.status, degraded: self.degraded, charge, slot: self.slot }
+    }
+}
+
+impl fmt::Debug for Permit<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Permit")
+            .field("status", &self.status)
+            .field("degraded", &self.degraded)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,140 @@
+//! What generated code calls. Nothing here is part of the public interface.
+
+use std::marker::PhantomData;
+
+pub use inventory::submit;
+pub use ratelimit_macros::key;
+
+use crate::call::{self, Grant, Step};
+pub use crate::call::{Permits, Slots};
+use crate::key::AsKey;
+pub use crate::key::{Head, Probe, Registration, Request, Role, Site, cost};
+use crate::{Key, Limiter, Permit, RateLimitCallback, RateLimited, current, watch};
+
+/// Starts an annotated function's call. One copy serves every function with `N` keys.
+#[inline(never)]
+pub fn enter<G, T, const N: usize>(limiter: Option<&Limiter>, requests: [Option<Request<'_>>; N]) -> Step<T>
+where
+    G: for<'a> Grant<'a, N, Output = T>,
+{
+    if current::is_overridden() || watch::is_on() {
+        return enter_in_context::<G, T, N>(limiter, &requests);
+    }
+    call::begin::<G, N>(limiter.unwrap_or_else(|| current::installed()), &requests)
+}
+
+/// [`enter`] on a thread that has a default of its own, or whose calls are being watched.
+#[inline(never)]
+fn enter_in_context<G, T, const N: usize>(
+    limiter: Option<&Limiter>,
+    requests: &[Option<Request<'_>>; N],
+) -> Step<T>
+where
+    G: for<'a> Grant<'a, N, Output = T>,
+{
+    let overridden = if limiter.is_none() { current::overridden() } else { None };
+    let limiter = limiter.or(overridden.as_ref()).unwrap_or_else(|| current::installed());
+    call::begin::<call::Receipted<G>, N>(limiter, requests)
+}
+
+#[inline(always)]
+pub fn limiter(limiter: &Limiter) -> Option<&Limiter> {
+    Some(limiter)
+}
+
+#[inline(always)]
+pub fn unless_skipped(key: &Option<Key>) -> Option<Request<'_>> {
+    key.as_ref().map(Key::request)
+}
+
+/// The keys of a function that returns a future: evaluated at the call, checked at the first poll.
+pub struct Deferred<const N: usize>(Option<Limiter>, [Option<Key>; N]);
+
+pub fn defer<const N: usize>(limiter: Option<&Limiter>, requests: [Option<Request<'_>>; N]) -> Deferred<N> {
+    Deferred(limiter.cloned(), requests.map(|request| request.map(Request::to_key)))
+}
+
+impl<const N: usize> Deferred<N> {
+    pub fn enter<G: for<'a> Grant<'a, N, Output = T>, T>(self) -> Step<T> {
+        enter::<G, T, N>(self.0.as_ref(), self.1.each_ref().map(unless_skipped))
+    }
+}
+
+/// A return type that can carry a refusal with no callback.
+#[diagnostic::on_unimplemented(
+    message = "a function that returns `{Self}` has no way to report a refused call",
+    label = "this cannot be made from a `RateLimited`",
+    note = "return `Result<T, E>` where `E: From<RateLimited>`, or add `callback = |limited| ..` to make the return value"
+)]
+pub trait FromRefusal {
+    fn from_refusal(limited: RateLimited) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, E: From<RateLimited>> FromRefusal for Result<T, E> {
+    #[inline]
+    fn from_refusal(limited: RateLimited) -> Self {
+        Err(limited.into())
+    }
+}
+
+#[inline]
+pub fn refuse<T: FromRefusal>(limited: RateLimited) -> T {
+    T::from_refusal(limited)
+}
+
+#[inline]
+pub fn call_back<T>(callback: impl RateLimitCallback<T>, limited: RateLimited) -> T {
+    callback.on_limited(limited)
+}
+
+/// Tells a closure that is written in place what its argument is.
+#[inline]
+pub fn call_closure<T>(callback: impl FnOnce(RateLimited) -> T, limited: RateLimited) -> T {
+    callback(limited)
+}
+
+pub async fn call_async<T>(callback: impl AsyncFnOnce(RateLimited) -> T, limited: RateLimited) -> T {
+    callback(limited).await
+}
+
+#[inline]
+pub fn count_if<T>(permit: Permit<'static>, output: &T, counts: impl FnOnce(&T) -> bool) {
+    if !counts(output) {
+        permit.refund();
+    }
+}
+
+/// Carries a function's return type, which may have no name, to the code that wraps its body.
+pub struct Witness<T>(PhantomData<fn() -> T>);
+
+impl<T> Clone for Witness<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Witness<T> {}
+
+impl<T> Witness<T> {
+    #[inline(always)]
+    #[expect(clippy::new_without_default)]
+    pub fn new() -> Self {
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn none(self) -> Option<T> {
+        None
+    }
+
+    #[inline(always)]
+    pub fn call(self, body: impl FnOnce() -> T) -> T {
+        body()
+    }
+
+    #[inline(always)]
+    pub fn of_future<F: Future<Output = T>>(self, body: F) -> F {
+        body
+    }
+}

@@ -1,0 +1,113 @@
+//! What the limiter tells the log. No event holds a subject, and none can flood.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::clock::system_us;
+use crate::store::Denial;
+
+const QUIET_US: u64 = 10_000_000;
+
+/// The most of a name from outside the program that an event repeats.
+const MAX_NAME_CHARS: usize = 100;
+
+/// Lets one event through every ten seconds.
+#[derive(Default)]
+pub(crate) struct Throttle {
+    quiet_until_us: AtomicU64,
+}
+
+impl Throttle {
+    pub(crate) fn allows(&self) -> bool {
+        let (now_us, until_us) = (system_us(), self.quiet_until_us.load(Ordering::Relaxed));
+        now_us >= until_us
+            && self
+                .quiet_until_us
+                .compare_exchange(until_us, now_us + QUIET_US, Ordering::Relaxed, Ordering::Relaxed)
+                .is_ok()
+    }
+}
+
+/// A name as it is safe to log: cut short, with control characters escaped.
+pub(crate) fn printable(name: &str) -> String {
+    name.chars().take(MAX_NAME_CHARS).flat_map(char::escape_debug).collect()
+}
+
+/// Reports on a table that holds `max_keys` keys.
+pub(crate) struct Pressure {
+    rule: Arc<String>,
+    max_keys: usize,
+    displacing: Throttle,
+    refusing: Throttle,
+}
+
+impl Pressure {
+    pub(crate) fn new(rule: &Arc<String>, max_keys: usize) -> Self {
+        Self {
+            rule: Arc::clone(rule),
+            max_keys,
+            displacing: Throttle::default(),
+            refusing: Throttle::default(),
+        }
+    }
+
+    pub(crate) fn displaced(&self) {
+        if self.displacing.allows() {
+            let Self { rule, max_keys, .. } = self;
+            tracing::warn!(%rule, max_keys, "the rule holds max_keys keys; new keys are displacing lightly used ones");
+        }
+    }
+
+    pub(crate) fn turned_away(&self) {
+        if self.refusing.allows() {
+            let Self { rule, max_keys, .. } = self;
+            tracing::error!(%rule, max_keys, "the rule holds max_keys keys, all in heavy use; new keys are being refused");
+        }
+    }
+}
+
+/// Reports on one limiter's calls.
+pub(crate) struct Reporter {
+    /// Shared out by event and rule, so that unknown names cannot use up memory.
+    throttles: Box<[Throttle]>,
+}
+
+impl Reporter {
+    pub(crate) fn new() -> Self {
+        Self { throttles: std::iter::repeat_with(Throttle::default).take(251).collect() }
+    }
+
+    fn allows(&self, event: &str, rule: &str) -> bool {
+        let hash = foldhash::fast::FixedState::default().hash_one((event, rule));
+        self.throttles[hash as usize % self.throttles.len()].allows()
+    }
+
+    #[cold]
+    pub(crate) fn misconfigured(&self, rule: &str, cause: impl FnOnce() -> String) {
+        if self.allows("misconfigured", rule) {
+            tracing::error!(rule = %printable(rule), "refusing calls: {}", cause());
+        }
+    }
+
+    #[cold]
+    pub(crate) fn invalid_bucket(&self, cause: &ratelimit_policy::ParseError) {
+        if self.allows("invalid bucket", "") {
+            tracing::error!("consume_token is refusing calls whose numbers are invalid: {cause}");
+        }
+    }
+
+    #[cold]
+    pub(crate) fn unknown_tier(&self, rule: &str, tier: &str) {
+        if self.allows("unknown tier", rule) {
+            tracing::warn!(%rule, tier = %printable(tier), "unknown tier; using the rule's base policy");
+        }
+    }
+
+    #[cold]
+    pub(crate) fn shadow_refusal(&self, rule: &str, denial: &Denial) {
+        if self.allows("shadow", rule) {
+            tracing::info!(%rule, reason = ?denial.reason, "a rule in shadow mode would have refused a call");
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Maps the leading bits of a route to a page (extendible hashing).
+//!
+//! Readers take no lock and write nothing. That is sound because neither a page nor an outgrown
+//! level is freed before the directory is; it is correct because a reader that does not find its
+//! key asks again under the page's own lock.
+
+#![allow(unsafe_code)]
+
+use std::sync::{Arc, OnceLock};
+
+#[cfg(ratelimit_loom)]
+use loom::sync::atomic;
+#[cfg(not(ratelimit_loom))]
+use std::sync::atomic;
+
+use atomic::{AtomicPtr, AtomicUsize, Ordering};
+use parking_lot::Mutex;
+
+/// The most leading bits that tell pages apart.
+pub(super) const MAX_DEPTH: usize = 28;
+
+pub(super) struct Directory<P> {
+    depth: AtomicUsize,
+    /// Level `n` has `2^n` entries, each null or the address of one of `pages`.
+    levels: [OnceLock<Box<[AtomicPtr<P>]>>; MAX_DEPTH + 1],
+    /// Owns the pages, and serialises writers.
+    pages: Mutex<Vec<Arc<P>>>,
+}
+
+/// The first `depth` bits of `route`.
+#[inline(always)]
+pub(super) fn prefix(route: u32, depth: usize) -> usize {
+    ((u64::from(route) << depth) >> u32::BITS) as usize
+}
+
+impl<P> Directory<P> {
+    pub(super) fn new() -> Self {
+        Self {
+            depth: AtomicUsize::new(0),
+            levels: [const { OnceLock::new() }; MAX_DEPTH + 1],
+            pages: Mutex::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, route: u32) -> Option<&P> {
+        let depth = self.depth.load(Ordering::Acquire);
+        let page = self.levels.get(depth)?.get()?.get(prefix(route, depth))?.load(Ordering::Acquire);
+        // SAFETY: a non-null entry points into an `Arc` in `pages`, which is never removed or
+        // mutated while `self` is borrowed. `Acquire` pairs with the `Release` in `point`.
+        unsafe { page.as_ref() }
+    }
+
+    /// Adds the first page, unless there is one.
+    pub(super) fn start(&self, page: impl FnOnce() -> Arc<P>) {
+        let mut pages = self.pages.lock();
+        if pages.is_empty() {
+            self.point(&mut pages, page(), 0, 0);
+        }
+    }
+
+    /// Sends every route whose first `depth` bits are `prefix` to `page`.
+    pub(super) fn add(&self, page: Arc<P>, prefix: usize, depth: usize) {
+        self.point(&mut self.pages.lock(), page, prefix, depth);
+    }
+
+    fn point(&self, pages: &mut Vec<Arc<P>>, page: Arc<P>, prefix: usize, depth: usize) {
+        let old_depth = self.depth.load(Ordering::Relaxed);
+        let new_depth = depth.max(old_depth);
+        let level = self.levels[new_depth].get_or_init(|| {
+            let old = self.levels[old_depth].get();
+            let inherited = |index: usize| match old {
+                Some(old) => old[index >> (new_depth - old_depth)].load(Ordering::Relaxed),
+                None => std::ptr::null_mut(),
+            };
+            (0..1 << new_depth).map(|index| AtomicPtr::new(inherited(index))).collect()
+        });
+        let address = Arc::as_ptr(&page).cast_mut();
+        pages.push(page);
+        let spread = new_depth - depth;
+        for entry in &level[prefix << spread..(prefix + 1) << spread] {
+            entry.store(address, Ordering::Release);
+        }
+        self.depth.store(new_depth, Ordering::Release);
+    }
+}

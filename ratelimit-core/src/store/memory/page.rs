@@ -1,0 +1,137 @@
+//! A fixed run of slots, probed linearly.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::record::Record;
+use super::slot::{Guard, Slot, Tag};
+
+pub(super) const SLOTS: usize = 1024;
+
+#[repr(C, align(64))]
+pub(super) struct Page {
+    slots: [Slot<Record>; SLOTS],
+    layout: Mutex<Layout>,
+}
+
+/// What changes only when keys come and go.
+pub(super) struct Layout {
+    pub(super) len: usize,
+    /// How many leading bits the routes of this page's keys share.
+    pub(super) depth: usize,
+}
+
+/// The right to insert, move and remove a page's keys. Other threads may still use them.
+pub(super) struct Editor<'a> {
+    page: &'a Page,
+    pub(super) layout: MutexGuard<'a, Layout>,
+}
+
+#[inline(always)]
+fn home(tag: Tag) -> usize {
+    (tag.bits() >> 2) as usize % SLOTS
+}
+
+impl Page {
+    pub(super) fn new(depth: usize) -> Arc<Self> {
+        Arc::new(Self {
+            slots: std::array::from_fn(|_| Slot::default()),
+            layout: Mutex::new(Layout { len: 0, depth }),
+        })
+    }
+
+    /// Finds a key and locks it with `lock`. Without an [`Editor`] it may miss one being moved.
+    #[inline(always)]
+    pub(super) fn find<'a>(
+        &'a self,
+        tag: Tag,
+        check: u32,
+        lock: impl Fn(&'a Slot<Record>, Tag) -> Option<Guard<'a, Record>>,
+    ) -> Option<Guard<'a, Record>> {
+        for index in home(tag)..home(tag) + SLOTS {
+            let slot = &self.slots[index % SLOTS];
+            match slot.tag() {
+                found if found == tag => {
+                    let record = lock(slot, tag)?;
+                    if record.check == check {
+                        return Some(record);
+                    }
+                }
+                Tag::VACANT => break,
+                _ => {}
+            }
+        }
+        None
+    }
+
+    pub(super) fn edit(&self) -> Editor<'_> {
+        Editor { page: self, layout: self.layout.lock() }
+    }
+}
+
+impl<'a> Editor<'a> {
+    pub(super) fn page(&self) -> &'a Page {
+        self.page
+    }
+
+    /// Locks the key at `index`, if there is one.
+    pub(super) fn lock(&self, index: usize) -> Option<(Tag, Guard<'a, Record>)> {
+        let slot = &self.page.slots[index % SLOTS];
+        let tag = Some(slot.tag()).filter(|&tag| tag != Tag::VACANT)?;
+        Some((tag, slot.lock(tag)?))
+    }
+
+    /// Adds a key that the page does not have; `None` if it has no vacant slot.
+    pub(super) fn insert(&mut self, tag: Tag, record: Record) -> Option<Guard<'a, Record>> {
+        let mut probes = (home(tag)..home(tag) + SLOTS).map(|index| &self.page.slots[index % SLOTS]);
+        let mut guard = probes.find(|slot| slot.tag() == Tag::VACANT)?.lock(Tag::VACANT)?;
+        *guard = record;
+        guard.retag(tag);
+        self.layout.len += 1;
+        Some(guard)
+    }
+
+    /// Empties a slot. Until the gap is closed, keys beyond it cannot be found.
+    fn take(&mut self, mut guard: Guard<'a, Record>) -> Record {
+        guard.retag(Tag::VACANT);
+        self.layout.len -= 1;
+        std::mem::take(&mut *guard)
+    }
+
+    /// Removes the key at `index`, and moves back those that had probed past it.
+    pub(super) fn remove(&mut self, index: usize, guard: Guard<'a, Record>) {
+        self.take(guard);
+        let mut gap = index;
+        for next in index + 1..index + SLOTS {
+            match self.page.slots[next % SLOTS].tag() {
+                Tag::VACANT => return,
+                tag if next.wrapping_sub(home(tag)) % SLOTS < next - gap => {}
+                _ => {
+                    self.reinsert(next, |_, record| Some(record));
+                    gap = next;
+                }
+            }
+        }
+    }
+
+    /// Takes out each key in turn, and puts back whatever `keep` returns.
+    pub(super) fn rebuild(&mut self, mut keep: impl FnMut(Tag, Record) -> Option<Record>) {
+        // From a vacant slot onwards, no key is put back beyond one that has yet to move.
+        let start = self.page.slots.iter().position(|slot| slot.tag() == Tag::VACANT).unwrap_or(0);
+        (start..start + SLOTS).for_each(|index| self.reinsert(index, &mut keep));
+    }
+
+    fn reinsert(&mut self, index: usize, keep: impl FnOnce(Tag, Record) -> Option<Record>) {
+        if let Some((tag, guard)) = self.lock(index)
+            && let Some(record) = keep(tag, self.take(guard))
+        {
+            self.insert(tag, record);
+        }
+    }
+
+    /// How many of the page's keys `matches` is true of.
+    pub(super) fn count(&self, matches: impl Fn(&Record) -> bool) -> usize {
+        (0..SLOTS).filter_map(|index| self.lock(index)).filter(|(_, record)| matches(record)).count()
+    }
+}

@@ -1,0 +1,127 @@
+//! A value whose lock shares one word with its tag, so that finding and locking a key touch
+//! one cache line and take one atomic operation.
+
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+#[cfg(ratelimit_loom)]
+use loom::{cell::UnsafeCell, hint::spin_loop, sync::atomic, thread::yield_now};
+#[cfg(not(ratelimit_loom))]
+use std::{cell::UnsafeCell, hint::spin_loop, sync::atomic, thread::yield_now};
+
+use atomic::{AtomicU64, Ordering};
+
+const LOCKED: u64 = 1;
+
+/// What a slot holds: any even number. [`Tag::VACANT`] is no key's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Tag(u64);
+
+impl Tag {
+    pub(super) const VACANT: Self = Self(0);
+
+    /// Keeps all but the lowest two bits.
+    #[inline(always)]
+    pub(super) const fn new(bits: u64) -> Self {
+        Self(bits & !LOCKED | 2)
+    }
+
+    #[inline(always)]
+    pub(super) const fn bits(self) -> u64 {
+        self.0
+    }
+}
+
+#[derive(Default)]
+#[repr(C, align(32))]
+pub(super) struct Slot<T> {
+    word: AtomicU64,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: `value` is reached only through a `Guard`, of which there is one at a time.
+unsafe impl<T: Send> Sync for Slot<T> {}
+
+/// Exclusive access to a slot's value.
+pub(crate) struct Guard<'a, T> {
+    slot: &'a Slot<T>,
+    tag: Tag,
+    /// Makes the guard `Sync` only if `T` is.
+    value: PhantomData<&'a mut T>,
+}
+
+impl<T> Slot<T> {
+    #[inline(always)]
+    pub(super) fn tag(&self) -> Tag {
+        Tag(self.word.load(Ordering::Relaxed) & !LOCKED)
+    }
+
+    /// Locks the slot if it has `tag` and is free.
+    #[inline(always)]
+    pub(super) fn try_lock(&self, tag: Tag) -> Option<Guard<'_, T>> {
+        self.word.compare_exchange(tag.0, tag.0 | LOCKED, Ordering::Acquire, Ordering::Relaxed).ok()?;
+        Some(Guard { slot: self, tag, value: PhantomData })
+    }
+
+    #[inline(always)]
+    fn pointer(&self) -> *mut T {
+        #[cfg(ratelimit_loom)]
+        return self.value.with_mut(|value| value);
+        #[cfg(not(ratelimit_loom))]
+        return self.value.get();
+    }
+
+    /// Waits for the lock, for as long as the slot has `tag`.
+    pub(super) fn lock(&self, tag: Tag) -> Option<Guard<'_, T>> {
+        let mut spins = 1;
+        while self.tag() == tag {
+            if let Some(guard) = self.try_lock(tag) {
+                return Some(guard);
+            }
+            // A holder keeps the lock for nanoseconds, unless it has lost its core.
+            if spins > 64 || cfg!(ratelimit_loom) {
+                yield_now();
+            } else {
+                (0..spins).for_each(|_| spin_loop());
+                spins *= 2;
+            }
+        }
+        None
+    }
+}
+
+impl<T> Guard<'_, T> {
+    /// Gives the slot another tag from when it is unlocked.
+    pub(super) fn retag(&mut self, tag: Tag) {
+        self.tag = tag;
+        self.slot.word.store(tag.0 | LOCKED, Ordering::Relaxed);
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: this guard's exchange set `LOCKED`, which only its drop clears, so no other
+        // guard exists. The exchange's `Acquire` pairs with the last guard's `Release`.
+        unsafe { &*self.slot.pointer() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as in `deref`, and `&mut self` excludes this guard's other borrows.
+        unsafe { &mut *self.slot.pointer() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.slot.word.store(self.tag.0, Ordering::Release);
+    }
+}

@@ -1,0 +1,220 @@
+//! One rule's keys. It grows a page at a time, reuses the slots of recovered keys, and holds
+//! at most `max_keys`.
+
+use std::cell::Cell;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ratelimit_policy::Policy;
+
+use super::directory::{Directory, MAX_DEPTH, prefix};
+use super::page::{Editor, Page, SLOTS};
+use super::record::Record;
+use super::slot::{Guard, Slot, Tag};
+use crate::clock::{Clock, Now};
+use crate::key::Fingerprint;
+use crate::report::Pressure;
+
+/// A page this full is swept of recovered keys before it takes another.
+const SWEEP_AT: usize = SLOTS * 4 / 5;
+
+/// A page that a sweep would leave this full is split.
+const SPLIT_AT: usize = SLOTS * 2 / 3;
+
+/// A full table looks at this many keys for one to displace, and at the first few for one
+/// that has recovered altogether.
+const SAMPLE: usize = 128;
+const SAMPLE_FOR_RECOVERED: usize = 8;
+
+/// Says whether the calling thread's own call has a key whose fingerprint passes a test.
+pub(super) type IsOwn<'a> = &'a dyn Fn(&dyn Fn(Fingerprint) -> bool) -> bool;
+
+pub(crate) struct Table {
+    /// The key that is the rule's name alone, which needs no page.
+    bare_print: Fingerprint,
+    bare: Slot<Record>,
+    directory: Directory<Page>,
+    max_keys: usize,
+    len: Len,
+    pressure: Pressure,
+}
+
+/// Keys in pages, recovered or not. Inserts write it, so it has a cache line to itself.
+#[derive(Default)]
+#[repr(align(64))]
+struct Len(AtomicUsize);
+
+/// Spreads keys so that the first pages get twice the share of the last.
+///
+/// Pages then split one after another, not all at once, and the table is about as full at
+/// every size: 55%, where an even spread would swing between 40% and 80%.
+#[inline(always)]
+fn route(tag: Tag) -> u32 {
+    let x = tag.bits() >> 33;
+    let skewed = (x * ((1 << 32) + x)) >> 32;
+    ((skewed * 0x1_5555_5555) >> 32) as u32
+}
+
+#[inline(always)]
+fn split(print: Fingerprint) -> (Tag, u32) {
+    (Tag::new(print.high), print.low as u32)
+}
+
+/// For stamps and sampling, where numbers need only be well spread.
+fn random() -> u32 {
+    thread_local! {
+        static STATE: Cell<u64> = Cell::new(RandomState::new().hash_one(()));
+    }
+    STATE.set(STATE.get().wrapping_add(0x9e37_79b9_7f4a_7c15));
+    (STATE.get() >> 32) as u32
+}
+
+impl Table {
+    pub(crate) fn new(rule: &Arc<String>, max_keys: usize) -> Self {
+        Self {
+            bare_print: Fingerprint::of_head(rule),
+            bare: Slot::default(),
+            directory: Directory::new(),
+            max_keys,
+            len: Len::default(),
+            pressure: Pressure::new(rule, max_keys),
+        }
+    }
+
+    /// Locks a known key, unless that would mean waiting.
+    #[inline(always)]
+    pub(super) fn try_lock(&self, print: Fingerprint) -> Option<Guard<'_, Record>> {
+        if print == self.bare_print {
+            return self.bare.try_lock(Tag::VACANT);
+        }
+        let (tag, check) = split(print);
+        self.directory.get(route(tag))?.find(tag, check, Slot::try_lock)
+    }
+
+    /// Locks a key, unless it is absent or being moved.
+    fn lock_in_place(&self, print: Fingerprint) -> Option<Guard<'_, Record>> {
+        if print == self.bare_print {
+            return self.bare.lock(Tag::VACANT);
+        }
+        let (tag, check) = split(print);
+        self.directory.get(route(tag))?.find(tag, check, Slot::lock)
+    }
+
+    /// Locks a key if the table has it. The caller must hold no other.
+    pub(super) fn lock(&self, print: Fingerprint) -> Option<Guard<'_, Record>> {
+        let (tag, check) = split(print);
+        self.lock_in_place(print).or_else(|| self.edit(route(tag))?.page().find(tag, check, Slot::lock))
+    }
+
+    /// Locks a key, adding it if there is room. The caller must hold no other.
+    pub(super) fn lock_or_insert(
+        &self,
+        print: Fingerprint,
+        clock: &Clock,
+        policy: &Policy,
+        is_own: IsOwn<'_>,
+    ) -> Option<Guard<'_, Record>> {
+        if print == self.bare_print {
+            return self.lock_in_place(print);
+        }
+        let (tag, check) = split(print);
+        loop {
+            let Some(mut editor) = self.edit(route(tag)) else {
+                self.directory.start(|| Page::new(0));
+                continue;
+            };
+            if let Some(record) = editor.page().find(tag, check, Slot::lock) {
+                return Some(record);
+            }
+            if editor.layout.len >= SWEEP_AT {
+                self.make_room(&mut editor, route(tag), clock.now())?;
+            } else if self.reserve() {
+                return editor.insert(tag, Record::new(check, random() as u16));
+            } else {
+                drop(editor);
+                if self.displace(clock.now(), policy, is_own).is_none() && self.is_full() {
+                    self.pressure.turned_away();
+                    return None;
+                }
+            }
+        }
+    }
+
+    fn reserve(&self) -> bool {
+        let one_more = |len| (len < self.max_keys).then_some(len + 1);
+        self.len.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok()
+    }
+
+    fn edit(&self, route: u32) -> Option<Editor<'_>> {
+        loop {
+            let editor = self.directory.get(route)?.edit();
+            // The page may have split while this thread waited for it.
+            if std::ptr::eq(self.directory.get(route)?, editor.page()) {
+                return Some(editor);
+            }
+        }
+    }
+
+    /// Drops a page's recovered keys, and moves half of the rest to a new page if they are many.
+    fn make_room(&self, editor: &mut Editor<'_>, own_route: u32, now: Now) -> Option<()> {
+        let before = editor.layout.len;
+        let mut moved = 0;
+        if editor.count(|record| !record.is_recovered(now)) < SPLIT_AT {
+            editor.rebuild(|_, record| Some(record).filter(|record| !record.is_recovered(now)));
+        } else {
+            let depth = Some(editor.layout.depth + 1).filter(|&depth| depth <= MAX_DEPTH)?;
+            let upper_half = prefix(own_route, depth) | 1;
+            let sibling = Page::new(depth);
+            let mut upper = sibling.edit();
+            editor.rebuild(|tag, record| {
+                if prefix(route(tag), depth) != upper_half {
+                    return Some(record);
+                }
+                upper.insert(tag, record);
+                None
+            });
+            moved = upper.layout.len;
+            drop(upper);
+            editor.layout.depth = depth;
+            self.directory.add(sibling, upper_half, depth);
+        }
+        self.len.0.fetch_sub(before - editor.layout.len - moved, Ordering::Relaxed);
+        Some(())
+    }
+
+    /// Removes one recovered or lightly used key, if a sample has one.
+    fn displace(&self, now: Now, policy: &Policy, is_own: IsOwn<'_>) -> Option<()> {
+        let mut sampled = 0;
+        for _ in 0..=SAMPLE_FOR_RECOVERED {
+            let mut editor = self.edit(random())?;
+            let start = random() as usize % SLOTS;
+            for index in start..start + SLOTS {
+                let Some((tag, record)) = editor.lock(index) else {
+                    continue;
+                };
+                sampled += 1;
+                let recovered = record.is_recovered(now);
+                if (recovered || (sampled > SAMPLE_FOR_RECOVERED && record.is_light(now, policy)))
+                    && !is_own(&|print| split(print).0 == tag)
+                {
+                    editor.remove(index, record);
+                    self.len.0.fetch_sub(1, Ordering::Relaxed);
+                    drop(editor);
+                    if !recovered {
+                        self.pressure.displaced();
+                    }
+                    return Some(());
+                }
+                if sampled == SAMPLE {
+                    return None;
+                }
+            }
+        }
+        None
+    }
+
+    fn is_full(&self) -> bool {
+        self.len.0.load(Ordering::Relaxed) >= self.max_keys
+    }
+}
