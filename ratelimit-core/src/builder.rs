@@ -2,7 +2,7 @@ use std::fmt;
 
 use crate::clock::Clock;
 use crate::rules::RuleSet;
-use crate::{Error, Limiter, ManualClock, Rule};
+use crate::{Error, Limiter, ManualClock, PolicySource, Rule};
 
 const DEFAULT_MAX_KEYS: usize = 2_000_000;
 const DEFAULT_MAX_WAITERS: usize = 100_000;
@@ -11,6 +11,7 @@ const DEFAULT_MAX_WAITERS: usize = 100_000;
 #[must_use]
 pub struct LimiterBuilder {
     rules: Vec<(String, Rule)>,
+    pub(crate) sources: Vec<Box<dyn PolicySource>>,
     pub(crate) max_keys: usize,
     pub(crate) max_waiters: usize,
     pub(crate) clock: Clock,
@@ -20,6 +21,7 @@ impl LimiterBuilder {
     pub(crate) fn new() -> Self {
         Self {
             rules: Vec::new(),
+            sources: Vec::new(),
             max_keys: DEFAULT_MAX_KEYS,
             max_waiters: DEFAULT_MAX_WAITERS,
             clock: Clock::system(),
@@ -62,8 +64,8 @@ impl LimiterBuilder {
     ///
     /// # Errors
     ///
-    /// If a policy, a rule's name or a setting is invalid.
-    pub fn build(self) -> Result<Limiter, Error> {
+    /// If a policy, a rule's name or a setting is invalid, or a source cannot be read.
+    pub fn build(mut self) -> Result<Limiter, Error> {
         if self.max_keys == 0 {
             return Err(Error::invalid("`max_keys` is 0, which would refuse every key; make it at least 1"));
         }
@@ -71,7 +73,8 @@ impl LimiterBuilder {
         for (name, rule) in &self.rules {
             rules.insert(name, rule)?;
         }
-        Ok(Limiter::assemble(self, rules))
+        let sources = std::mem::take(&mut self.sources);
+        Limiter::assemble(self, rules).following(sources)
     }
 }
 

@@ -64,7 +64,7 @@ pub(crate) fn resolve<'a>(
     snapshot: &'a Snapshot,
     request: &Request<'_>,
 ) -> Result<Claim<'a>, Option<&'a ActiveRule>> {
-    let rule = snapshot.rule_of(request.key).ok_or(None)?;
+    let rule = snapshot.rule_of(request.key, &inner.rules.ledgers).ok_or(None)?;
     let print = request.key.fingerprint(&rule.name, rule.print);
     let policy = rule.policy_for(print, request.tier, &inner.reporter).ok_or(Some(rule))?;
     Ok(Claim { rule, ledger: inner.rules.ledgers.get(rule.ledger), print, policy, cost: request.cost })

@@ -20,6 +20,8 @@ pub enum ErrorKind {
     Misconfigured,
     /// The process already has a default limiter.
     AlreadyInstalled,
+    /// A source of policies could not be read.
+    Source,
     /// The store could not be reached, or has no room for the key.
     Store,
 }

@@ -36,6 +36,7 @@ mod queue;
 mod refusal;
 mod report;
 mod rules;
+mod source;
 mod status;
 mod store;
 mod watch;
@@ -49,8 +50,14 @@ pub use key::{AsKey, Key};
 pub use limiter::Limiter;
 pub use permit::Permit;
 pub use ratelimit_macros::rate_limit;
+pub use ratelimit_policy::Policy;
 pub use refusal::{RateLimited, Reason};
-pub use rules::{Mode, OnStoreFailure, Rule};
+pub use rules::{Mode, OnStoreFailure, Origin, Rule, RuleInfo, RuleSet, RuleSettings};
+#[cfg(feature = "file")]
+pub use source::PolicyFile;
+#[cfg(feature = "zookeeper")]
+pub use source::ZooKeeperGroup;
+pub use source::{PolicySource, SourceError, SourceStatus};
 pub use status::Status;
 
 /// Builds a [`Key`] from a template, as the attribute's `key` does.

@@ -10,6 +10,7 @@ use crate::key::{AsKey, Fingerprint, KeyRef, Request};
 use crate::queue::Queues;
 use crate::report::Reporter;
 use crate::rules::{ActiveRule, RuleSet, Rules, explain_missing};
+use crate::source::Sources;
 use crate::store::{Adjustment, Claim, Store, decision, memory};
 use crate::{Error, ErrorKind, LimiterBuilder, Permit, RateLimited, Rule, Status};
 
@@ -35,6 +36,7 @@ pub struct Limiter {
 
 pub(crate) struct Inner {
     pub(crate) rules: Rules,
+    pub(crate) sources: Sources,
     pub(crate) store: Store,
     pub(crate) clock: Clock,
     pub(crate) queues: Queues,
@@ -60,6 +62,7 @@ impl Limiter {
         let inner = Inner {
             loose_buckets: ActiveRule::for_loose_buckets(&rules.ledgers),
             rules,
+            sources: Sources::default(),
             store: Store::Memory,
             clock: builder.clock,
             queues: Queues::new(builder.max_waiters),

@@ -1,24 +1,31 @@
 //! Which policy each rule has: layers of settings, merged into a snapshot that is swapped whole.
 
+mod active;
 mod attributes;
+mod layers;
 mod ledger;
+mod listing;
 mod rule;
 mod rule_set;
+mod settings;
 mod snapshot;
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
+pub(crate) use self::active::ActiveRule;
 pub(crate) use self::attributes::explain_missing;
+use self::layers::Layers;
+pub(crate) use self::layers::Reload;
 pub(crate) use self::ledger::{Ledger, Ledgers};
+pub use self::listing::{Origin, RuleInfo};
 pub use self::rule::{Mode, OnStoreFailure, Rule};
-pub(crate) use self::rule_set::RuleSet;
-use self::rule_set::Settings;
-pub(crate) use self::snapshot::{ActiveRule, Snapshot};
+pub use self::rule_set::RuleSet;
+pub use self::settings::RuleSettings;
+pub(crate) use self::snapshot::Snapshot;
 use crate::{Error, ErrorKind};
 
 /// Unique across limiters, so that a version says whose snapshot it is.
@@ -39,26 +46,19 @@ pub(crate) struct Rules {
     version: AtomicU64,
     cache_slot: usize,
     layers: Mutex<Layers>,
+    /// The layers' last snapshot, apart from them so that no call waits while a source is merged.
+    published: Mutex<Arc<Snapshot>>,
     pub(crate) ledgers: Ledgers,
-}
-
-struct Layers {
-    /// Lowest priority first, above the attributes: the builder's, then `set_policy`'s.
-    sets: Vec<RuleSet>,
-    /// The rules that have changed since `snapshot` was made.
-    changed: BTreeSet<String>,
-    snapshot: Arc<Snapshot>,
 }
 
 impl Rules {
     pub(crate) fn new(built: RuleSet, max_keys: usize) -> Self {
         static LIMITERS: AtomicU64 = AtomicU64::new(0);
-        let changed = attributes::rule_names().chain(built.names()).map(str::to_owned).collect();
-        let layers = Layers { sets: vec![built, RuleSet::default()], changed, snapshot: Arc::default() };
         let rules = Self {
             version: AtomicU64::new(next_version()),
             cache_slot: LIMITERS.fetch_add(1, Ordering::Relaxed) as usize,
-            layers: Mutex::new(layers),
+            layers: Mutex::new(Layers::new(built)),
+            published: Mutex::default(),
             ledgers: Ledgers::new(max_keys),
         };
         rules.snapshot();
@@ -96,46 +96,56 @@ impl Rules {
 
     /// The rules in force. Changes are merged here, so a run of them costs one merge.
     pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
-        let mut layers = self.layers.lock();
-        let version = self.version.load(Ordering::Relaxed);
-        if layers.snapshot.version != version {
-            let changed = std::mem::take(&mut layers.changed);
-            let merged = changed.iter().map(|name| (name.as_str(), layers.merge(name, &self.ledgers)));
-            layers.snapshot = Arc::new(layers.snapshot.updated(version, merged));
+        let published = Arc::clone(&self.published.lock());
+        if published.version == self.version.load(Ordering::Acquire) {
+            return published;
         }
-        Arc::clone(&layers.snapshot)
+        let mut layers = self.layers.lock();
+        let snapshot = layers.snapshot(self.version.load(Ordering::Relaxed), &self.ledgers);
+        *self.published.lock() = Arc::clone(&snapshot);
+        snapshot
     }
 
     /// Sets the fields that `rule` names, above every other layer.
     pub(crate) fn set(&self, name: &str, rule: &Rule) -> Result<(), Error> {
         let mut layers = self.layers.lock();
-        if let Some(top) = layers.sets.last_mut() {
-            top.insert(name, rule)?;
-        }
-        layers.changed.insert(name.to_owned());
+        layers.set(name, rule)?;
         self.version.store(next_version(), Ordering::Release);
         Ok(())
     }
 
+    /// Adds an empty layer above those of earlier sources, and returns its number.
+    pub(crate) fn add_source(&self, name: &str) -> usize {
+        self.layers.lock().add_source(name)
+    }
+
+    /// Replaces a source's layer. It is merged on this thread, and calls then see all of it at once.
+    pub(crate) fn reload(&self, layer: usize, rules: RuleSet) -> Reload {
+        let (mut layers, version) = (self.layers.lock(), next_version());
+        let reload = layers.replace(layer, rules, version, &self.ledgers);
+        if !reload.changed.is_empty() {
+            *self.published.lock() = layers.snapshot(version, &self.ledgers);
+            self.version.store(version, Ordering::Release);
+        }
+        reload
+    }
+
+    /// Those of `names` that no key in the program's code and no call so far has resolved to.
+    pub(crate) fn unused(&self, mut names: Vec<String>) -> Vec<String> {
+        let snapshot = self.snapshot();
+        let is_in_use = snapshot.usage(&self.ledgers);
+        names.retain(|name| !is_in_use(name));
+        names
+    }
+
     /// Reports every attribute that uses the default limiter and would be refused as misconfigured.
     pub(crate) fn check_attributes(&self) -> Result<(), Error> {
-        match &attributes::faults(&self.snapshot())[..] {
+        match &attributes::faults(&self.snapshot(), &self.ledgers)[..] {
             [] => Ok(()),
             faults => Err(Error::new(
                 ErrorKind::Misconfigured,
                 format!("cannot install the limiter:\n  {}", faults.join("\n  ")),
             )),
         }
-    }
-}
-
-impl Layers {
-    /// The rule as every layer together has it; `None` if none gives it a policy.
-    fn merge(&self, name: &str, ledgers: &Ledgers) -> Option<ActiveRule> {
-        let written = attributes::written(name);
-        let mut settings =
-            Settings { limit: written.and_then(attributes::Written::agreed), ..Settings::default() };
-        self.sets.iter().filter_map(|set| set.get(name)).for_each(|layer| settings.overlay(layer));
-        (settings.limit.is_some() || written.is_some()).then(|| ActiveRule::new(name, settings, ledgers))
     }
 }

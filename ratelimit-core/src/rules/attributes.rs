@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use ratelimit_policy::Policy;
 
-use super::Snapshot;
+use super::{Ledgers, Origin, Snapshot};
 use crate::key::{Role, Site};
 use crate::report::printable;
 
@@ -31,6 +31,11 @@ impl Written {
     pub(super) fn agreed(&self) -> Option<Policy> {
         let (_, first) = self.0.first()?;
         self.0.iter().all(|(_, policy)| policy == first).then(|| first.clone())
+    }
+
+    /// The first of the attributes.
+    pub(super) fn origin(&self) -> Option<Origin> {
+        self.0.first().map(|(site, _)| Origin::Attribute { file: site.file, line: site.line })
     }
 }
 
@@ -63,10 +68,10 @@ pub(crate) fn explain_missing(rule: &str, site: Option<&Site>) -> String {
 }
 
 /// One line for each fault among the attributes that use the default limiter.
-pub(super) fn faults(snapshot: &Snapshot) -> Vec<String> {
+pub(super) fn faults(snapshot: &Snapshot, ledgers: &Ledgers) -> Vec<String> {
     let uses_default = |site: &&&Site| matches!(site.role, Role::Attribute { own_limiter: false, .. });
     let mut faults: Vec<_> = (Site::all().iter().filter(uses_default))
-        .filter_map(|&site| match snapshot.rule_of_site(site) {
+        .filter_map(|&site| match snapshot.rule_of_site(site, ledgers) {
             Some(rule) if rule.policy.is_some() => None,
             Some(rule) => Some(explain_missing(&rule.name, Some(site))),
             None => Some(explain_missing(site.prepared().head, Some(site))),

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use dashmap::DashMap;
+use foldhash::HashSet;
+use parking_lot::Mutex;
 
 use crate::store::memory::Table;
 
@@ -14,21 +16,38 @@ pub(crate) struct Ledger {
 }
 
 /// Ledgers stay where they are for the limiter's life, so permits and snapshots name them by number.
+///
+/// A rule gets one only when a key resolves to it, so names that come and go unused leave nothing.
 pub(crate) struct Ledgers {
     all: boxcar::Vec<Ledger>,
     numbers: DashMap<String, usize>,
+    /// The rules that a call has reached other than through a known site.
+    called: Mutex<HashSet<String>>,
     max_keys: usize,
 }
 
 impl Ledgers {
     pub(super) fn new(max_keys: usize) -> Self {
-        Self { all: boxcar::Vec::new(), numbers: DashMap::with_shard_amount(2), max_keys }
+        Self {
+            all: boxcar::Vec::new(),
+            numbers: DashMap::with_shard_amount(2),
+            called: Mutex::default(),
+            max_keys,
+        }
     }
 
     /// The number of the rule's ledger, which is made if need be.
     pub(super) fn open(&self, rule: &Arc<String>) -> usize {
         let ledger = || Ledger { table: Table::new(rule, self.max_keys), waiters: AtomicUsize::new(0) };
         *self.numbers.entry(String::clone(rule)).or_insert_with(|| self.all.push(ledger()))
+    }
+
+    pub(super) fn note_called(&self, rule: &str) {
+        self.called.lock().insert(rule.to_owned());
+    }
+
+    pub(super) fn was_called(&self, rule: &str) -> bool {
+        self.called.lock().contains(rule)
     }
 
     #[inline(always)]

@@ -1,72 +1,50 @@
-//! One layer of rules, parsed.
-
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-use ratelimit_policy::{Policy, check_rule_name};
-
-use super::{Mode, OnStoreFailure, Rule};
+use super::{Rule, RuleSettings};
 use crate::Error;
-use crate::key::Fingerprint;
-use crate::report::printable;
 
-/// The fields of a rule that one layer, or several merged, have set.
-#[derive(Clone, Default)]
-pub(super) struct Settings {
-    pub(super) limit: Option<Policy>,
-    pub(super) tiers: HashMap<String, Policy>,
-    pub(super) subjects: HashMap<Fingerprint, Policy>,
-    pub(super) mode: Option<Mode>,
-    pub(super) on_store_failure: Option<OnStoreFailure>,
-}
-
-impl Settings {
-    fn parse(name: &str, rule: &Rule) -> Result<Self, Error> {
-        check_rule_name(name).map_err(|cause| Error::invalid(cause.to_string()))?;
-        let parse = |text: &str, field: &str| {
-            let invalid =
-                |cause| format!("rule `{name}`{field}: invalid policy `{}`: {cause}", printable(text));
-            text.parse::<Policy>().map_err(|cause| Error::invalid(invalid(cause)))
-        };
-        let mut settings =
-            Self { mode: rule.mode, on_store_failure: rule.on_store_failure, ..Self::default() };
-        settings.limit = rule.limit.as_deref().map(|text| parse(text, "")).transpose()?;
-        for (tier, text) in &rule.tiers {
-            settings.tiers.insert(tier.clone(), parse(text, &format!(", tier `{}`", printable(tier)))?);
-        }
-        for (subject, text) in &rule.subjects {
-            let print = Fingerprint::of_text(format!("{name}:{subject}").as_bytes());
-            settings.subjects.insert(print, parse(text, ", in `subjects`")?);
-        }
-        Ok(settings)
-    }
-
-    /// Replaces the fields, tiers and subjects that `above` names.
-    pub(super) fn overlay(&mut self, above: &Self) {
-        self.limit = above.limit.clone().or(self.limit.take());
-        self.tiers.extend(above.tiers.clone());
-        self.subjects.extend(above.subjects.clone());
-        self.mode = above.mode.or(self.mode);
-        self.on_store_failure = above.on_store_failure.or(self.on_store_failure);
-    }
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct RuleSet(BTreeMap<String, Settings>);
+/// Valid settings for some rules: what a [`PolicySource`](crate::PolicySource) loads.
+///
+/// ```
+/// use ratelimit_core::{Rule, RuleSet};
+///
+/// let mut rules = RuleSet::new();
+/// rules.insert("api", &Rule::new().limit("10/s").tier("pro", "100/s"))?;
+/// assert!(rules.insert("search", &Rule::new().limit("10/fortnight")).is_err());
+/// assert_eq!(rules.iter().len(), 1);
+/// # Ok::<(), ratelimit_core::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RuleSet(BTreeMap<String, RuleSettings>);
 
 impl RuleSet {
-    /// Sets the fields that `rule` names. On an error nothing is changed.
-    pub(crate) fn insert(&mut self, name: &str, rule: &Rule) -> Result<(), Error> {
-        let settings = Settings::parse(name, rule)?;
+    /// A set with no rules.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the fields that `rule` names, and leaves any others that the rule has here.
+    ///
+    /// # Errors
+    ///
+    /// If a policy or the rule's name is invalid, in which case nothing changes.
+    pub fn insert(&mut self, name: &str, rule: &Rule) -> Result<(), Error> {
+        let settings = RuleSettings::parse(name, rule)?;
         self.0.entry(name.to_owned()).or_default().overlay(&settings);
         Ok(())
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<&Settings> {
+    /// The settings of one rule.
+    pub fn get(&self, name: &str) -> Option<&RuleSettings> {
         self.0.get(name)
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+    /// Each rule's name and settings, in order of name.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &RuleSettings)> {
+        self.0.iter().map(|(name, settings)| (name.as_str(), settings))
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }
 }

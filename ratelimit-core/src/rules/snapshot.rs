@@ -1,90 +1,35 @@
-//! The rules in force at one moment. A snapshot never changes.
+//! The rules in force at one moment. What a snapshot answers never changes.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use foldhash::HashMap;
-use ratelimit_policy::Policy;
+use foldhash::{HashMap, HashSet};
 
-use super::rule_set::Settings;
-use super::{Ledgers, Mode, OnStoreFailure};
-use crate::key::{Fingerprint, KeyRef, Site};
-use crate::report::Reporter;
-
-/// One rule, with every layer merged.
-pub(crate) struct ActiveRule {
-    pub(crate) name: Arc<String>,
-    /// [`Fingerprint::of_head`] of what the rule's keys start with.
-    pub(crate) print: Fingerprint,
-    pub(crate) ledger: usize,
-    /// `None` if attributes disagree and nothing settles it.
-    pub(crate) policy: Option<Policy>,
-    tiers: HashMap<String, Policy>,
-    subjects: HashMap<Fingerprint, Policy>,
-    mode: Mode,
-    pub(crate) on_store_failure: OnStoreFailure,
-}
-
-impl ActiveRule {
-    pub(super) fn new(name: &str, settings: Settings, ledgers: &Ledgers) -> Self {
-        let name = Arc::new(name.to_owned());
-        Self {
-            print: Fingerprint::of_head(&name),
-            ledger: ledgers.open(&name),
-            name,
-            policy: settings.limit,
-            tiers: settings.tiers,
-            subjects: settings.subjects,
-            mode: settings.mode.unwrap_or_default(),
-            on_store_failure: settings.on_store_failure.unwrap_or_default(),
-        }
-    }
-
-    /// Stands in for a rule for `consume_token`, whose callers bring their own policy.
-    ///
-    /// Its name starts with a colon, as no real rule's may.
-    pub(crate) fn for_loose_buckets(ledgers: &Ledgers) -> Self {
-        Self::new(":consume_token", Settings::default(), ledgers)
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_shadow(&self) -> bool {
-        self.mode == Mode::Shadow
-    }
-
-    /// The subject's own policy, else the tier's, else the base policy.
-    #[inline(always)]
-    pub(crate) fn policy_for(
-        &self,
-        print: Fingerprint,
-        tier: Option<&str>,
-        reporter: &Reporter,
-    ) -> Option<&Policy> {
-        let base = self.policy.as_ref()?;
-        if tier.is_none() && self.subjects.is_empty() {
-            return Some(base);
-        }
-        Some(self.override_for(print, tier, reporter).unwrap_or(base))
-    }
-
-    #[inline(never)]
-    fn override_for(&self, print: Fingerprint, tier: Option<&str>, reporter: &Reporter) -> Option<&Policy> {
-        self.subjects.get(&print).or_else(|| {
-            let tier = tier?;
-            let policy = self.tiers.get(tier);
-            if policy.is_none() {
-                reporter.unknown_tier(&self.name, tier);
-            }
-            policy
-        })
-    }
-}
+use super::Ledgers;
+use super::active::{ActiveRule, MergedRule};
+use crate::key::{KeyRef, Site};
 
 /// A leading run of some rule's colon-separated parts.
 #[derive(Clone, Default)]
 struct Prefix {
-    rule: Option<Arc<ActiveRule>>,
+    rule: Option<Arc<MergedRule>>,
+    /// Made from `rule` when the first plain-text key resolves to it.
+    active: OnceLock<Arc<ActiveRule>>,
     /// How many rules have longer names that start with this.
     longer: usize,
+}
+
+impl Prefix {
+    #[inline(always)]
+    fn active(&self, ledgers: &Ledgers) -> Option<&ActiveRule> {
+        self.active.get().map(Arc::as_ref).or_else(|| self.activate(ledgers))
+    }
+
+    #[cold]
+    fn activate(&self, ledgers: &Ledgers) -> Option<&ActiveRule> {
+        let rule = self.rule.as_ref()?;
+        ledgers.note_called(&rule.name);
+        Some(self.active.get_or_init(|| Arc::new(ActiveRule::new(rule, ledgers))))
+    }
 }
 
 #[derive(Default)]
@@ -106,54 +51,80 @@ impl Snapshot {
     pub(super) fn updated<'a>(
         &self,
         version: u64,
-        changes: impl Iterator<Item = (&'a str, Option<ActiveRule>)>,
+        changes: impl Iterator<Item = (&'a str, Option<Arc<MergedRule>>)>,
+        ledgers: &Ledgers,
     ) -> Self {
         let mut next = Self { version, prefixes: self.prefixes.clone(), sites: Box::default() };
         for (name, rule) in changes {
             let is_present = usize::from(rule.is_some());
             let own = next.prefixes.entry(name.as_bytes().into()).or_default();
-            let was_present = usize::from(std::mem::replace(&mut own.rule, rule.map(Arc::new)).is_some());
+            let was_present = usize::from(std::mem::replace(&mut own.rule, rule).is_some());
+            own.active.take();
             for run in runs(name.as_bytes()).filter(|run| run.len() < name.len()) {
                 let prefix = next.prefixes.entry(run.into()).or_default();
                 prefix.longer = prefix.longer + is_present - was_present;
             }
         }
         next.prefixes.retain(|_, prefix| prefix.rule.is_some() || prefix.longer > 0);
-        next.sites = Site::all().iter().map(|site| next.search_for_site(site).cloned()).collect();
+        let bind =
+            |site| Some(Arc::new(ActiveRule::new(next.search_for_site(site)?.rule.as_ref()?, ledgers)));
+        next.sites = Site::all().iter().copied().map(bind).collect();
         next
     }
 
     #[inline(always)]
-    pub(crate) fn rule_of(&self, key: KeyRef<'_>) -> Option<&ActiveRule> {
+    pub(crate) fn rule_of(&self, key: KeyRef<'_>, ledgers: &Ledgers) -> Option<&ActiveRule> {
         match key {
-            KeyRef::Values(site, _) | KeyRef::Tail(site, _) => self.rule_of_site(site),
-            KeyRef::Plain(text) => self.longest_run(text).map(Arc::as_ref),
+            KeyRef::Values(site, _) | KeyRef::Tail(site, _) => self.rule_of_site(site, ledgers),
+            KeyRef::Plain(text) => self.longest_run(text)?.active(ledgers),
         }
     }
 
     #[inline(always)]
-    pub(super) fn rule_of_site(&self, site: &Site) -> Option<&ActiveRule> {
+    pub(super) fn rule_of_site(&self, site: &Site, ledgers: &Ledgers) -> Option<&ActiveRule> {
         match self.sites.get(site.prepared().index) {
             Some(rule) => rule.as_deref(),
-            None => self.search_for_site(site).map(Arc::as_ref),
+            None => self.search_for_site(site)?.activate(ledgers),
         }
     }
 
     #[cold]
-    fn search_for_site(&self, site: &Site) -> Option<&Arc<ActiveRule>> {
-        let head = site.prepared().head;
-        self.longest_run(head.as_bytes()).filter(|rule| !site.is_keyless() || *rule.name == head)
+    fn search_for_site(&self, site: &Site) -> Option<&Prefix> {
+        let head = site.prepared().head.as_bytes();
+        if site.is_keyless() { self.prefixes.get(head) } else { self.longest_run(head) }
     }
 
-    /// The rule with the longest name that `text` starts with.
-    fn longest_run(&self, text: &[u8]) -> Option<&Arc<ActiveRule>> {
+    /// The prefix of the rule with the longest name that `text` starts with.
+    fn longest_run(&self, text: &[u8]) -> Option<&Prefix> {
         let mut longest = None;
         for prefix in runs(text).map_while(|run| self.prefixes.get(run)) {
-            longest = prefix.rule.as_ref().or(longest);
+            longest = prefix.rule.as_ref().map_or(longest, |_| Some(prefix));
             if prefix.longer == 0 {
                 break;
             }
         }
         longest
+    }
+
+    pub(super) fn rules(&self) -> impl Iterator<Item = &Arc<MergedRule>> {
+        self.prefixes.values().filter_map(|prefix| prefix.rule.as_ref())
+    }
+
+    /// Says of a rule whether a site binds to it or a plain-text key has resolved to it.
+    pub(super) fn usage(&self, ledgers: &Ledgers) -> impl Fn(&str) -> bool {
+        let bound: HashSet<_> = self.sites.iter().flatten().map(|rule| rule.name.as_str()).collect();
+        move |rule| bound.contains(rule) || ledgers.was_called(rule)
+    }
+
+    /// The rules in use whose keys have a policy here, and would have none under `next`.
+    pub(super) fn stranded_by(&self, next: &Self, ledgers: &Ledgers) -> Vec<Arc<MergedRule>> {
+        let by_sites = (self.sites.iter().zip(&next.sites))
+            .filter(|(_, next)| next.as_ref().is_none_or(|rule| rule.policy.is_none()))
+            .filter_map(|(rule, _)| Some(&rule.as_ref()?.merged));
+        let by_text = self.rules().filter(|rule| {
+            let heir = next.longest_run(rule.name.as_bytes()).and_then(|prefix| prefix.rule.as_ref());
+            heir.is_none_or(|heir| heir.settings.limit.is_none()) && ledgers.was_called(&rule.name)
+        });
+        by_sites.chain(by_text).filter(|rule| rule.settings.limit.is_some()).cloned().collect()
     }
 }
