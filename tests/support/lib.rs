@@ -1,5 +1,15 @@
 //! What the tests, examples and benchmarks share.
 
 mod logs;
+mod wait;
+#[cfg(feature = "zookeeper")]
+mod zookeeper;
 
 pub use logs::Logs;
+pub use wait::eventually;
+#[cfg(feature = "zookeeper")]
+pub use zookeeper::ZooKeeper;
+
+#[cfg(all(doctest, feature = "file", feature = "zookeeper"))]
+#[doc = include_str!("../../docs/live-policies.md")]
+mod live_policies {}
