@@ -155,8 +155,7 @@ fn refuse(
     }
     for ((claim, usage), outcome) in claims.iter().zip(usages).zip(outcomes) {
         if let Some(claim) = claim.as_ref().filter(|claim| !claim.rule.is_shadow())
-            && let started_lock = may_lock
-            && trip_lockouts(claim, usage, now)
+            && let started_lock = (may_lock && trip_lockouts(claim, usage, now))
             && let Some(denial) = forecast(claim.policy, claim.cost, usage, now, Backlog::default())
         {
             *outcome = Outcome::Denied(Denial { started_lock, ..denial });
