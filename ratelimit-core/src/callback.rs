@@ -26,7 +26,8 @@ use crate::RateLimited;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a callback that returns `{T}`",
     label = "this must make the function's return value from a `RateLimited`",
-    note = "use a closure, a `fn(RateLimited) -> {T}`, or a value that implements `RateLimitCallback<{T}>`"
+    note = "use a closure, a `fn(RateLimited) -> {T}`, or a value that implements `RateLimitCallback<{T}>`",
+    note = "an `async fn` is called from a closure, as in `async |limited| fallback(limited).await`"
 )]
 pub trait RateLimitCallback<T> {
     /// The value to return in place of running the function.

@@ -2,6 +2,7 @@
 
 mod convert;
 mod fingerprint;
+mod registry;
 mod request;
 mod site;
 mod text;
@@ -14,7 +15,7 @@ pub use convert::Probe;
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use request::KeyRef;
 pub use request::{Request, cost};
-pub use site::{Head, Registration, Role, Site};
+pub use site::{Head, Role, Site};
 pub(crate) use text::KeyText;
 pub use value::Value;
 

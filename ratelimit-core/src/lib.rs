@@ -73,7 +73,7 @@ pub use status::Status;
 /// ```
 #[macro_export]
 macro_rules! key {
-    ($template:literal $(,)?) => {
-        $crate::__private::key!($crate $template)
+    ($($template:tt)*) => {
+        $crate::__private::key!($crate $($template)*)
     };
 }

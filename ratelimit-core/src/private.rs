@@ -2,13 +2,13 @@
 
 use std::marker::PhantomData;
 
-pub use inventory::submit;
 pub use ratelimit_macros::key;
 
+pub use crate::__register as register;
 use crate::call::{self, Grant, Step};
 pub use crate::call::{Permits, Slots};
 use crate::key::AsKey;
-pub use crate::key::{Head, Probe, Registration, Request, Role, Site, cost};
+pub use crate::key::{Head, Probe, Request, Role, Site, cost};
 use crate::{Key, Limiter, Permit, RateLimitCallback, RateLimited, current, watch};
 
 /// Starts an annotated function's call. One copy serves every function with `N` keys.
@@ -84,7 +84,7 @@ pub fn refuse<T: FromRefusal>(limited: RateLimited) -> T {
 }
 
 #[inline]
-pub fn call_back<T>(callback: impl RateLimitCallback<T>, limited: RateLimited) -> T {
+pub fn call_back<T>(_: Witness<T>, callback: impl RateLimitCallback<T>, limited: RateLimited) -> T {
     callback.on_limited(limited)
 }
 
@@ -104,6 +104,20 @@ pub fn count_if<T>(permit: Permit<'static>, output: &T, counts: impl FnOnce(&T) 
         permit.refund();
     }
 }
+
+/// Makes an `async move` block capture an argument. Nothing is allocated.
+#[inline(always)]
+pub fn mention<T>(_: &T) -> &'static mut () {
+    Box::leak(Box::new(()))
+}
+
+/// Gives `permit = name` a type in a function whose attribute has an error.
+pub const fn stand_in() -> Permit<'static> {
+    Permit::free(crate::Status::UNLIMITED)
+}
+
+/// The future that has the check in it. The name is what a `return` of any other is told to do.
+pub struct MoveThisReturnIntoTheAsyncBlock<T>(T);
 
 /// Carries a function's return type, which may have no name, to the code that wraps its body.
 pub struct Witness<T>(PhantomData<fn() -> T>);
@@ -131,6 +145,16 @@ impl<T> Witness<T> {
     #[inline(always)]
     pub fn call(self, body: impl FnOnce() -> T) -> T {
         body()
+    }
+
+    #[inline(always)]
+    pub fn to_the_end(self, body: impl FnOnce() -> MoveThisReturnIntoTheAsyncBlock<T>) -> T {
+        body().0
+    }
+
+    #[inline(always)]
+    pub fn end(self, future: T) -> MoveThisReturnIntoTheAsyncBlock<T> {
+        MoveThisReturnIntoTheAsyncBlock(future)
     }
 
     #[inline(always)]

@@ -1,7 +1,6 @@
 //! Finds the block that the check goes in front of.
 
 use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
-use quote::ToTokens;
 
 use crate::function::Function;
 use crate::tokens::{find_ident, refill};
@@ -13,7 +12,10 @@ pub(crate) enum Timing {
     /// At the first poll, in a future that owns the arguments.
     Async,
     /// At the first poll, in an `async` block that may not own the arguments.
-    Deferred,
+    Deferred {
+        /// Whether the block itself is returned, so that no other value has the function's type.
+        is_bare: bool,
+    },
 }
 
 /// The user's statements, and the way back from them to the function's body.
@@ -29,18 +31,19 @@ pub(crate) struct Body {
 impl Body {
     pub(crate) fn locate(function: &Function) -> Self {
         let statements = function.body.stream();
-        let output = function.sig.output.to_token_stream();
-        let returns = |name| find_ident(output.clone(), name).is_some();
         let whole = |timing| (timing, (Vec::new(), function.body.clone()));
 
         let mut renamed_self = None;
         let (timing, (path, block)) = if function.sig.asyncness.is_some() {
             whole(Timing::Async)
-        } else if let Some(found) = returns("async_trait").then(|| async_trait_block(&statements)).flatten() {
+        } else if let Some(found) =
+            function.is_async_trait().then(|| async_trait_block(&statements)).flatten()
+        {
             renamed_self = find_ident(statements, "__self");
             (Timing::Async, found)
         } else if let Some(found) = tail_async_block(&statements) {
-            (Timing::Deferred, found)
+            let is_bare = found.0 == [statements.into_iter().count() - 1];
+            (Timing::Deferred { is_bare }, found)
         } else {
             whole(Timing::Sync)
         };

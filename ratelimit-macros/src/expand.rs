@@ -1,16 +1,19 @@
 //! Puts the check in front of the body.
 
-use proc_macro2::{Delimiter, Group, Ident, Literal, Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
-use syn::spanned::Spanned;
-use syn::{Error, Expr, ExprLit, Lit, ReturnType};
+mod passed;
+mod refused;
+mod request;
+
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{Error, Expr};
 
 use crate::body::{Body, Timing};
-use crate::function::{Binding, Function};
-use crate::key;
-use crate::options::Options;
+use crate::early_return::{self, EarlyReturn};
+use crate::function::Function;
+use crate::recover;
 use crate::stack::Stack;
-use crate::tokens::{find_ident, generated_at, local, map_idents, refill, ungrouped};
+use crate::tokens::{find_ident, local, map_idents, refill, ungrouped};
 
 /// Expands the attribute. On an error the item is emitted too, so that errors do not cascade.
 pub(crate) fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -18,15 +21,15 @@ pub(crate) fn attribute(options: TokenStream, item: TokenStream) -> TokenStream 
         Ok(function) => function,
         Err(error) => return error.into_compile_error().into_iter().chain(item).collect(),
     };
-    let limited = Stack::parse(options, &function.stacked).and_then(|stack| {
+    let limited = Stack::parse(options.clone(), &function.stacked).and_then(|stack| {
         let expansion = Expansion::new(&function, stack);
         expansion.validate()?;
-        Ok(expansion.statements())
+        Ok(expansion.statements()?)
     });
     match limited {
         Ok(statements) => function.with_body(&statements),
         Err(error) => {
-            error.write_errors().into_iter().chain(function.with_body(&function.body.stream())).collect()
+            error.write_errors().into_iter().chain(recover::unlimited(&function, options)).collect()
         }
     }
 }
@@ -82,43 +85,54 @@ impl<'a> Expansion<'a> {
     //              Ok(held) => { BODY }
     //              Err(refusal) => return callback(refusal),
     //          }
-    fn statements(&self) -> TokenStream {
+    fn statements(&self) -> syn::Result<TokenStream> {
         let private = &self.private;
-        let (step, limiter) = (local("step"), local("limiter"));
+        let (step, keys, refusal) = (local("step"), local("keys"), local("refusal"));
         let grant = if self.stack.keeps_permits() { quote!(Permits) } else { quote!(Slots) };
-        let layers = || self.stack.layers.iter().enumerate();
-        let prelude: TokenStream =
-            layers().map(|(position, layer)| self.evaluate_first(position, layer)).collect();
-        let requests: Vec<_> = layers().map(|(position, layer)| self.request(position, layer)).collect();
-        let chosen = match self.stack.limiter() {
-            Some(expr) => {
-                let (span, expr) = (generated_at(expr.span()), self.user(expr));
-                quote_spanned!(span=> #private::limiter(#expr))
-            }
-            None => quote!(::core::option::Option::None),
-        };
-
-        // Everything that the requests borrow is let go before the first `.await`.
-        let (at_call, begin) = if let Timing::Deferred = self.body.timing {
-            let at_call = quote!(#prelude let #limiter = #private::defer(#chosen, [#(#requests),*]););
-            (at_call, quote!(let #step = #limiter.enter::<#private::#grant, _>();))
-        } else {
-            let enter = quote!(#private::enter::<#private::#grant, _, _>(#chosen, [#(#requests),*]));
-            (TokenStream::new(), quote!(#prelude let #step = #enter;))
-        };
+        let (prelude, requests) = self.requests();
         let finish = if self.is_async() { quote!(#step.await) } else { quote!(#step.block()) };
-        let (held, passed) = self.passed();
-        let refusal = local("refusal");
-        let refused = self.refused(&refusal);
-        let checked = quote! {
-            #begin
-            match #finish {
-                ::core::result::Result::Ok(#held) => #passed,
-                ::core::result::Result::Err(#refusal) => return #refused,
-            }
+        let ((held, passed), refused) = (self.passed(), self.refused(&refusal));
+
+        // `step` has a statement to itself, so that what the keys borrow is let go before `.await`.
+        let checked = |prelude, enter| {
+            let check = quote! {
+                #prelude
+                let #step = #enter;
+                match #finish {
+                    ::core::result::Result::Ok(#held) => #passed,
+                    ::core::result::Result::Err(#refusal) => #refused,
+                }
+            };
+            self.body.replace(self.function, check)
         };
-        let body = self.body.replace(self.function, checked);
-        quote!(#at_call #body)
+        let Timing::Deferred { is_bare } = self.body.timing else {
+            return Ok(checked(prelude, quote!(#private::enter::<#private::#grant, _, _>(#requests))));
+        };
+        let mut body = checked(TokenStream::new(), quote!(#keys.enter::<#private::#grant, _>()));
+        if !is_bare {
+            body = self.without_early_return(body)?;
+        }
+        Ok(quote!(#prelude let #keys = #private::defer(#requests); #body))
+    }
+
+    /// Makes sure that the function returns no future but the one with the check in it.
+    fn without_early_return(&self, statements: TokenStream) -> syn::Result<TokenStream> {
+        match early_return::find(self.body.replace(self.function, TokenStream::new())) {
+            EarlyReturn::None => Ok(statements),
+            EarlyReturn::Written(place) => Err(Error::new(
+                place,
+                "this `return` would skip the rate limit, which is checked in the final `async` block; move it into that block",
+            )),
+            // Inside this closure, any `return` has the wrong type.
+            EarlyReturn::MaybeInMacro => {
+                let (witness, declare) = (local("witness"), self.witness());
+                let block = refill(&self.function.body, statements);
+                Ok(quote! {
+                    #declare
+                    #witness.to_the_end(|| #witness.end(match () { () => #block }))
+                })
+            }
+        }
     }
 
     /// An expression of the user's, as it must be spelled where the check goes.
@@ -131,160 +145,5 @@ impl<'a> Expansion<'a> {
             _ => ident,
         });
         Group::new(Delimiter::None, tokens).into_token_stream()
-    }
-
-    /// Evaluates `skip_if` and `cost` before any key borrows the arguments.
-    fn evaluate_first(&self, position: usize, layer: &Options) -> TokenStream {
-        let private = &self.private;
-        let (skip, cost) = (local(&format!("skip_{position}")), local(&format!("cost_{position}")));
-        let mut statements = TokenStream::new();
-        if let Some(condition) = &layer.skip_if {
-            let condition = self.user(condition);
-            statements.extend(quote!(let #skip: ::core::primitive::bool = #condition;));
-        }
-        if let Some(expr) = &layer.cost {
-            // Left to inference, a bare literal would be an `i32`.
-            let is_bare = matches!(ungrouped(expr), Expr::Lit(ExprLit { lit: Lit::Int(int), .. }) if int.suffix().is_empty());
-            let kind = if is_bare { quote!(::core::primitive::i128) } else { quote!(_) };
-            let (span, expr) = (generated_at(expr.span()), self.user(expr));
-            let units = quote_spanned!(span=> #private::cost::<#kind>(#expr));
-            statements.extend(match layer.skip_if {
-                Some(_) => quote!(let #cost = if #skip { 0 } else { #units };),
-                None => quote!(let #cost = #units;),
-            });
-        }
-        statements
-    }
-
-    /// An `Option<Request>`, which is `None` if the key is skipped.
-    fn request(&self, position: usize, layer: &Options) -> TokenStream {
-        let private = &self.private;
-        let limit = match &layer.limit {
-            Some((text, _)) => quote!(::core::option::Option::Some(#text)),
-            None => quote!(::core::option::Option::None),
-        };
-        let own_limiter = self.stack.limiter().is_some();
-        let role = quote!(Attribute { limit: #limit, own_limiter: #own_limiter });
-        let site = key::site(private, layer.key.as_ref(), &role, layer.span);
-        let resolve = |value| self.user(map_idents(value, &|ident| self.function.resolve(ident)));
-        let mut request = key::request(private, &site, layer.key.as_ref(), resolve);
-
-        if layer.cost.is_some() {
-            let cost = local(&format!("cost_{position}"));
-            request.extend(quote!(.cost(#cost)));
-        }
-        if let Some(expr) = &layer.tier {
-            let (span, expr) = (generated_at(expr.span()), self.user(expr));
-            request.extend(quote_spanned!(span=> .tier(&(#expr))));
-        }
-        if let Some(wait_us) = layer.wait_us {
-            request.extend(quote!(.wait_us(#wait_us)));
-        }
-        if layer.skip_if.is_none() {
-            return quote!(::core::option::Option::Some(#request));
-        }
-        // Temporaries end with the branch, so a key that may be skipped is copied out of it.
-        let skip = local(&format!("skip_{position}"));
-        quote! {
-            #private::unless_skipped(&if #skip {
-                ::core::option::Option::None
-            } else {
-                ::core::option::Option::Some(#request.to_key())
-            })
-        }
-    }
-
-    /// The pattern that holds what the call was granted, and the expression that runs the body.
-    fn passed(&self) -> (TokenStream, TokenStream) {
-        let private = &self.private;
-        let block = &self.body.block;
-        let output = local("output");
-        let mut permits = Vec::new();
-        let mut settle = TokenStream::new();
-        for (position, layer) in self.stack.layers.iter().enumerate() {
-            let permit = layer.permit.clone().unwrap_or_else(|| local(&format!("permit_{position}")));
-            if let Some(expr) = &layer.count_if {
-                let (span, expr) = (generated_at(expr.span()), self.user(expr));
-                settle.extend(quote_spanned!(span=> #private::count_if(#permit, &#output, #expr);));
-            }
-            permits.push(permit);
-        }
-        let held = if self.stack.keeps_permits() {
-            quote!([#(#permits),*])
-        } else {
-            local("slots").into_token_stream()
-        };
-        if settle.is_empty() && self.response.is_none() {
-            return (held, block.to_token_stream());
-        }
-
-        // `return` and `?` must come back here. The witness gives the wrapped body the function's
-        // return type without naming it, so that coercions and `?` infer as they did.
-        let (witness, never) = (local("witness"), local("never"));
-        let infer = quote!(if let ::core::option::Option::Some(#never) = #witness.none() { return #never; });
-        let (tie, result) = match &self.response {
-            Some(module) => (TokenStream::new(), quote!(#module::passed(#output))),
-            None => (infer.clone(), output.to_token_stream()),
-        };
-        let run = if self.is_async() {
-            // A future drops what it captured in order of first mention; a function drops its
-            // arguments last to first.
-            let mention = self.function.bindings().into_iter().rev().map(|Binding { name, cfgs }| {
-                let name = self.user(name);
-                quote!(#(#cfgs)* let _ = &#name;)
-            });
-            let mention = mention.filter(|_| matches!(self.body.timing, Timing::Async));
-            let inner = refill(block, quote!(#(#mention)* #infer match () { () => #block }));
-            quote!(#witness.of_future(async move #inner).await)
-        } else {
-            quote!(#witness.call(|| #block))
-        };
-        let wrapped = quote!({
-            let #witness = #private::Witness::new();
-            #tie
-            let #output = #run;
-            #settle
-            #result
-        });
-        (held, wrapped)
-    }
-
-    /// The function's return value when `refusal` says which key refused, and why.
-    fn refused(&self, refusal: &Ident) -> TokenStream {
-        let answers: Vec<_> = self.stack.layers.iter().map(|layer| self.answer(layer, refusal)).collect();
-        let Some((last, above @ [_, ..])) = answers.split_last() else {
-            return quote!(#(#answers)*);
-        };
-        let positions = (0..above.len()).map(Literal::usize_unsuffixed);
-        quote!(match #refusal.position() { #(#positions => #above,)* _ => #last })
-    }
-
-    fn answer(&self, layer: &Options, refusal: &Ident) -> TokenStream {
-        let private = &self.private;
-        let Some(written) = &layer.callback else {
-            let place = match &self.function.sig.output {
-                ReturnType::Type(_, output) if self.body.renamed_self.is_none() => output.span(),
-                _ => self.function.sig.ident.span(),
-            };
-            return match &self.response {
-                Some(module) => quote!(#module::refused(#refusal)),
-                None => quote_spanned!(generated_at(place)=> #private::refuse(#refusal)),
-            };
-        };
-        let (span, callback) = (generated_at(written.span()), self.user(written));
-        let answer = match ungrouped(written) {
-            Expr::Closure(closure) if closure.asyncness.is_some() => {
-                quote_spanned!(span=> #private::call_async(#callback, #refusal).await)
-            }
-            Expr::Closure(_) => quote_spanned!(span=> #private::call_closure(#callback, #refusal)),
-            _ => match &self.response {
-                Some(module) => return quote_spanned!(span=> #module::call_back(#callback, #refusal)),
-                None => quote_spanned!(span=> #private::call_back(#callback, #refusal)),
-            },
-        };
-        match &self.response {
-            Some(module) => quote_spanned!(span=> #module::refused(#answer)),
-            None => answer,
-        }
     }
 }

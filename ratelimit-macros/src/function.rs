@@ -8,7 +8,7 @@ use syn::{
     Attribute, Error, FnArg, Pat, Result, ReturnType, Signature, Token, Type, TypeParamBound, Visibility,
 };
 
-use crate::tokens::refill;
+use crate::tokens::{find_ident, refill};
 
 pub(crate) struct Function {
     /// The other `#[rate_limit]`s on the function, which are not emitted again.
@@ -87,6 +87,11 @@ impl Function {
             ident.set_span(ident.span().resolved_at(binding.name.span()));
         }
         ident
+    }
+
+    /// Whether `#[async_trait]` has rewritten the function.
+    pub(crate) fn is_async_trait(&self) -> bool {
+        find_ident(self.sig.output.to_token_stream(), "async_trait").is_some()
     }
 
     /// Whether the return type is `impl Name`, by any path.

@@ -3,15 +3,21 @@
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
-use syn::{LitStr, Result};
+use syn::{Error, LitStr, Result, Token};
 
 use crate::template::Template;
-use crate::tokens::generated_at;
+use crate::tokens::{generated_at, shown_at};
 
 // Input:   $crate "login:{user}"
 // Output:  Request::new(&SITE, &[user]).to_key()
 pub(crate) fn expand(input: TokenStream) -> Result<TokenStream> {
-    let parts = |input: ParseStream<'_>| Ok((input.parse::<TokenTree>()?, input.parse::<LitStr>()?));
+    let parts = |input: ParseStream<'_>| {
+        let fix = "`key!` takes one string literal with the values inside it, as in `key!(\"login:{user}\")`; for text made at run time, use `Key::from`";
+        let krate: TokenTree = input.parse()?;
+        let source: LitStr = input.parse().map_err(|error| Error::new(error.span(), fix))?;
+        input.parse::<Option<Token![,]>>()?;
+        if input.is_empty() { Ok((krate, source)) } else { Err(input.error(fix)) }
+    };
     let (krate, source) = parts.parse2(input)?;
     let private = quote!(#krate::__private);
     let template = Template::parse(&source)?;
@@ -39,7 +45,7 @@ pub(crate) fn site(
     quote!({
         static RATE_LIMIT_SITE: #private::Site =
             #private::Site::new(#private::Head::#head, &[#literals], #private::Role::#role, #place);
-        #private::submit!(#private::Registration(&RATE_LIMIT_SITE));
+        #private::register!(RATE_LIMIT_SITE);
         &RATE_LIMIT_SITE
     })
 }
@@ -55,10 +61,11 @@ pub(crate) fn request(
         return quote!(#private::Request::new(#site, &[]));
     };
     let span = generated_at(key.source.span());
+    let probe = shown_at(span, &quote!(#private::Probe));
     let values = key.values.iter().map(|value| {
         let value = resolve(value.to_token_stream());
         // Method resolution picks the first of the core's conversions that fits the type.
-        quote_spanned!(span=> #private::Probe::new(&(#value)).convert().value())
+        quote_spanned!(span=> #probe::new(&(#value)).to_key_part().value())
     });
     quote!(#private::Request::new(#site, &[#(#values),*]))
 }

@@ -1,10 +1,13 @@
 //! The `#[rate_limit]` attribute and the `key!` macro. Use them through `ratelimit-core`.
 
 mod body;
+mod early_return;
 mod expand;
 mod function;
 mod key;
 mod options;
+mod precedence;
+mod recover;
 mod stack;
 mod template;
 mod tokens;
@@ -14,7 +17,7 @@ use proc_macro::TokenStream;
 /// Limits how often a function may be called.
 #[proc_macro_attribute]
 pub fn rate_limit(options: TokenStream, item: TokenStream) -> TokenStream {
-    expand::attribute(options.into(), item.into()).into()
+    expand::attribute(precedence::protect(options.into()), precedence::protect(item.into())).into()
 }
 
 /// What `ratelimit_core::key!` expands to.

@@ -1,10 +1,11 @@
 //! The options of one `#[rate_limit(..)]`.
 
+mod form;
+
 use darling::FromMeta;
 use darling::ast::NestedMeta;
 use darling::util::parse_expr::preserve_str_literal;
 use proc_macro2::{Span, TokenStream};
-use quote::ToTokens;
 use ratelimit_policy::{Policy, parse_duration};
 use syn::{Error, Expr, Ident, LitStr, Meta, Path};
 
@@ -57,11 +58,7 @@ pub(crate) struct Options {
 impl Options {
     pub(crate) fn parse(tokens: TokenStream, span: Span) -> darling::Result<Self> {
         let list = NestedMeta::parse_meta_list(tokens)?;
-        if let Some(NestedMeta::Lit(bare)) = list.iter().find(|item| matches!(item, NestedMeta::Lit(_))) {
-            let text = bare.to_token_stream();
-            let fix = format!("options are named; write `limit = {text}` or `key = {text}`");
-            return Err(Error::new(bare.span(), fix).into());
-        }
+        form::check(&list)?;
         let written = Written::from_list(&list)?;
         if let (Some(permit), Some(_)) = (&written.permit, &written.count_if) {
             let fix = "`permit` and `count_if` both settle this key's charge; keep one of them";

@@ -89,7 +89,7 @@ fn expression(text: &str, source: &LitStr) -> Result<Expr> {
         let fix = match text.rsplit_once(':') {
             Some((value, spec)) if syn::parse_str::<Expr>(value).is_ok() => {
                 format!(
-                    "a key takes no format specifier, so write `{{format_args!(\"{{:{spec}}}\", {value})}}`"
+                    "a key takes no format specifier, so write `{{format_args!(\\\"{{:{spec}}}\\\", {value})}}`"
                 )
             }
             _ => error.to_string(),

@@ -1,11 +1,30 @@
 //! Helpers over raw tokens and their spans.
 
-use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::Expr;
 
 /// A span that errors show at `place`, but that lints and name resolution treat as generated.
 pub(crate) fn generated_at(place: Span) -> Span {
     Span::mixed_site().located_at(place)
+}
+
+/// `function(arguments)`, whose errors underline `blamed` from its first token to its last.
+pub(crate) fn call_at(blamed: &impl ToTokens, function: &TokenStream, arguments: TokenStream) -> TokenStream {
+    let mut places = blamed.to_token_stream().into_iter().map(|token| token.span());
+    let first = places.next().unwrap_or_else(Span::call_site);
+    let mut arguments = Group::new(Delimiter::Parenthesis, arguments);
+    arguments.set_span(Span::call_site().located_at(places.last().unwrap_or(first)));
+    shown_at(first, function).into_iter().chain([arguments.into()]).collect()
+}
+
+/// A path that resolves as it did, but that errors show at `place`.
+pub(crate) fn shown_at(place: Span, path: &TokenStream) -> TokenStream {
+    let relocate = |mut token: TokenTree| {
+        token.set_span(token.span().located_at(place));
+        token
+    };
+    path.clone().into_iter().map(relocate).collect()
 }
 
 /// A local variable that the user's code cannot name.

@@ -1,6 +1,6 @@
 //! Chooses, at compile time, how a placeholder's value becomes a [`Value`].
 //!
-//! Generated code calls `Probe::new(&value).convert()`. Each probe below dereferences to the
+//! Generated code calls `Probe::new(&value).to_key_part()`. Each probe below dereferences to the
 //! next, and method resolution stops at the first whose bounds the type meets.
 
 #![expect(missing_docs, reason = "only generated code uses these")]
@@ -24,6 +24,11 @@ pub trait Address {
     fn address(&self) -> IpAddr;
 }
 
+#[inline(always)]
+fn signed(number: i64) -> Value<'static> {
+    u64::try_from(number).map_or(Value::Negative(number), Value::Number)
+}
+
 macro_rules! known {
     ($this:ident => $value:expr; $($name:ty),*) => {$(
         impl Known for $name {
@@ -34,8 +39,10 @@ macro_rules! known {
         }
     )*};
 }
-known!(self => Value::Number(*self as u64); u8, u16, u32, u64, usize);
-known!(self => u64::try_from(*self).map_or(Value::Negative(*self as i64), Value::Number); i8, i16, i32, i64, isize);
+known!(self => Value::Number(*self); u64);
+known!(self => Value::Number(*self as u64); u8, u16, u32, usize);
+known!(self => signed(*self); i64);
+known!(self => signed(*self as i64); i8, i16, i32, isize);
 known!(self => Value::Text(self.as_bytes()); str, String, Cow<'_, str>);
 
 macro_rules! pointers {
@@ -94,7 +101,7 @@ impl<'a, T: ?Sized> Probe<'a, T> {
 
 impl<'a, T: Known + ?Sized> Probe<'a, T> {
     #[inline(always)]
-    pub fn convert(&self) -> Value<'a> {
+    pub fn to_key_part(&self) -> Value<'a> {
         self.value.known()
     }
 }
@@ -103,7 +110,7 @@ macro_rules! behind_derefs {
     ($($name:ident: $bound:path),*) => {$(
         impl<T: $bound + ?Sized> $name<'_, T> {
             #[inline(always)]
-            pub fn convert(&self) -> Value<'static> {
+            pub fn to_key_part(&self) -> Value<'static> {
                 Value::client(self.value.address())
             }
         }
@@ -137,7 +144,7 @@ impl<T: Display + ?Sized> KeyPart for T {
 
 impl<T: ?Sized> Formatted<'_, T> {
     #[inline(always)]
-    pub fn convert(&self) -> Buffer
+    pub fn to_key_part(&self) -> Buffer
     where
         T: KeyPart,
     {

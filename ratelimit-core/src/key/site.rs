@@ -2,11 +2,12 @@
 
 #![expect(missing_docs, reason = "only generated code uses these")]
 
+use std::collections::HashMap;
 use std::sync::{LazyLock, OnceLock};
 
-use super::Fingerprint;
 use super::fingerprint::{Secret, secret};
 use super::value::{Buffer, Value};
+use super::{Fingerprint, registry};
 
 /// The literal start of a key: the longest name that its rule may have.
 pub enum Head {
@@ -30,6 +31,7 @@ pub struct Site {
     pub(crate) file: &'static str,
     pub(crate) line: u32,
     prepared: OnceLock<Prepared>,
+    pub(super) link: registry::Link,
 }
 
 /// What is worked out about a site once, at run time.
@@ -43,11 +45,6 @@ pub(crate) struct Prepared {
     secret: &'static Secret,
 }
 
-/// Puts a site on the program's list before `main` runs.
-pub struct Registration(pub &'static Site);
-
-inventory::collect!(Registration);
-
 impl Site {
     pub const fn new(
         head: Head,
@@ -56,17 +53,25 @@ impl Site {
         file: &'static str,
         line: u32,
     ) -> Self {
-        Self { head, literals, role, file, line, prepared: OnceLock::new() }
+        Self { head, literals, role, file, line, prepared: OnceLock::new(), link: OnceLock::new() }
     }
 
     /// Every site in the program, in source order.
     pub(crate) fn all() -> &'static [&'static Self] {
         static ALL: LazyLock<Vec<&Site>> = LazyLock::new(|| {
-            let mut sites: Vec<_> =
-                inventory::iter::<Registration>().map(|registration| registration.0).collect();
+            let mut sites = registry::sites();
             sites.sort_by_key(|site| (site.file, site.line));
+            // Functions in sibling blocks, or in two versions of a crate, can have one path.
+            let mut namesakes = HashMap::new();
             for (index, site) in sites.iter().enumerate() {
-                site.prepared.get_or_init(|| site.prepare(index));
+                let mut head = site.written_head();
+                if site.is_keyless()
+                    && let nth @ 2.. =
+                        *namesakes.entry(head).and_modify(|count| *count += 1).or_insert(1_usize)
+                {
+                    head = format!("{head}#{nth}").leak();
+                }
+                site.prepared.get_or_init(|| site.prepare(index, head));
             }
             sites
         });
@@ -82,17 +87,20 @@ impl Site {
     fn prepare_all(&self) -> &Prepared {
         Self::all();
         // Only a site in code that was loaded after the list was read is still unprepared.
-        self.prepared.get_or_init(|| self.prepare(usize::MAX))
+        self.prepared.get_or_init(|| self.prepare(usize::MAX, self.written_head()))
     }
 
-    fn prepare(&self, index: usize) -> Prepared {
-        let head = match self.head {
+    fn written_head(&self) -> &'static str {
+        match self.head {
             Head::Written(head) => head,
             Head::Function(closure) => {
                 let inside = closure().rsplit_once("::RATE_LIMIT_SITE").map_or(closure(), |(path, _)| path);
                 inside.trim_end_matches("::{{closure}}")
             }
-        };
+        }
+    }
+
+    fn prepare(&self, index: usize, head: &'static str) -> Prepared {
         let is_colon_separated = self.literals.split_last().is_some_and(|(last, before)| {
             last.is_empty() && before.iter().all(|literal| *literal == ":") && !head.ends_with("/64")
         });
