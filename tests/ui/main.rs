@@ -1,0 +1,8 @@
+//! What the compiler says about the attribute. `TRYBUILD=overwrite` rewrites the `.stderr` files.
+
+#[test]
+fn mistakes_are_reported_where_they_are_made_and_strict_crates_compile() {
+    let cases = trybuild::TestCases::new();
+    cases.compile_fail("tests/ui/fail/*.rs");
+    cases.pass("tests/ui/pass/*.rs");
+}
