@@ -126,12 +126,11 @@ fn refusal(
         unreachable!("a store refuses a call only by denying one of its claims");
     };
     let rule = &claim.rule.name;
-    RateLimited::new(
-        KeyText::under_rule(request.key, rule),
-        rule.len(),
-        position,
-        &Denial { wait_us, ..*denial },
-    )
+    let denial = Denial { wait_us, ..*denial };
+    if watch::is_on() {
+        watch::note_refusal(claim, denial);
+    }
+    RateLimited::new(KeyText::under_rule(request.key, rule), rule.len(), position, &denial)
 }
 
 #[cold]

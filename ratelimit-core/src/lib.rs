@@ -29,6 +29,7 @@ mod callback;
 mod clock;
 mod current;
 mod error;
+mod handler;
 mod key;
 mod limiter;
 mod permit;
@@ -40,6 +41,8 @@ mod source;
 mod status;
 mod store;
 mod watch;
+#[cfg(any(feature = "actix", feature = "tower"))]
+pub mod web;
 
 pub use builder::LimiterBuilder;
 pub use callback::RateLimitCallback;
@@ -59,6 +62,8 @@ pub use source::PolicyFile;
 pub use source::ZooKeeperGroup;
 pub use source::{PolicySource, SourceError, SourceStatus};
 pub use status::Status;
+#[cfg(any(feature = "actix", feature = "tower"))]
+pub use web::{ClientIp, RateLimitHeadersLayer, RateLimitLayer, TooManyRequests, TrustedProxies};
 
 /// Builds a [`Key`] from a template, as the attribute's `key` does.
 ///

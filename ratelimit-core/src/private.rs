@@ -7,6 +7,7 @@ pub use ratelimit_macros::key;
 pub use crate::__register as register;
 use crate::call::{self, Grant, Step};
 pub use crate::call::{Permits, Slots};
+pub use crate::handler::{Adapter, AnyResponse, adapter, into_response, responder};
 use crate::key::AsKey;
 pub use crate::key::{Head, Probe, Request, Role, Site, cost};
 use crate::{Key, Limiter, Permit, RateLimitCallback, RateLimited, current, watch};
