@@ -3,10 +3,11 @@
 mod passed;
 mod refused;
 mod request;
+mod response;
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
-use syn::{Error, Expr};
+use syn::{Error, Expr, ReturnType};
 
 use crate::body::{Body, Timing};
 use crate::early_return::{self, EarlyReturn};
@@ -41,16 +42,23 @@ struct Expansion<'a> {
     private: TokenStream,
     /// The core's module for a return type that the body and a refusal must both be turned into.
     response: Option<TokenStream>,
+    /// The same for the `Ok` of a `Result`, if `TooManyRequests` is to return its refusal there.
+    ok_response: Option<TokenStream>,
 }
 
 impl<'a> Expansion<'a> {
     fn new(function: &'a Function, stack: Stack) -> Self {
         let private = stack.private();
-        let response = [("IntoResponse", quote!(into_response)), ("Responder", quote!(responder))]
-            .into_iter()
-            .find(|(name, _)| function.returns_impl(name))
-            .map(|(_, module)| quote!(#private::#module));
-        Self { function, stack, body: Body::locate(function), private, response }
+        let output = match &function.sig.output {
+            ReturnType::Type(_, output) => Some(&**output),
+            ReturnType::Default => None,
+        };
+        let module = |written| response::module(&private, written);
+        let needs_ok =
+            stack.layers.iter().flat_map(|layer| &layer.callback).any(response::is_too_many_requests);
+        let ok_response = output.filter(|_| needs_ok).and_then(response::ok_type).and_then(module);
+        let response = output.and_then(module);
+        Self { function, stack, body: Body::locate(function), private, response, ok_response }
     }
 
     fn is_async(&self) -> bool {

@@ -4,9 +4,7 @@ use proc_macro2::{Delimiter, Group, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
-use syn::{
-    Attribute, Error, FnArg, Pat, Result, ReturnType, Signature, Token, Type, TypeParamBound, Visibility,
-};
+use syn::{Attribute, Error, FnArg, Pat, Result, Signature, Token, Visibility};
 
 use crate::tokens::{find_ident, refill};
 
@@ -92,19 +90,6 @@ impl Function {
     /// Whether `#[async_trait]` has rewritten the function.
     pub(crate) fn is_async_trait(&self) -> bool {
         find_ident(self.sig.output.to_token_stream(), "async_trait").is_some()
-    }
-
-    /// Whether the return type is `impl Name`, by any path.
-    pub(crate) fn returns_impl(&self, name: &str) -> bool {
-        let ReturnType::Type(_, written) = &self.sig.output else {
-            return false;
-        };
-        let mut output = &**written;
-        while let Type::Group(group) = output {
-            output = &group.elem;
-        }
-        let is_named = |bound: &TypeParamBound| matches!(bound, TypeParamBound::Trait(bound) if bound.path.segments.last().is_some_and(|last| last.ident == name));
-        matches!(output, Type::ImplTrait(opaque) if opaque.bounds.iter().any(is_named))
     }
 }
 

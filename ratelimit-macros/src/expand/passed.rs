@@ -29,15 +29,12 @@ impl Expansion<'_> {
         } else {
             local("slots").into_token_stream()
         };
-        if settle.is_empty() && self.response.is_none() {
+        if settle.is_empty() && self.response.is_none() && self.ok_response.is_none() {
             return (held, self.body.block.to_token_stream());
         }
 
-        let (declare, run) = (self.witness(), self.wrapped_body());
-        let result = match &self.response {
-            Some(module) => quote!(#module::passed(#output)),
-            None => output.to_token_stream(),
-        };
+        let declare = self.witness_of(&self.returned(&local("never")));
+        let (run, result) = (self.wrapped_body(), self.returned(&output));
         let wrapped = quote!({
             #declare
             let #output = #run;
@@ -47,11 +44,16 @@ impl Expansion<'_> {
         (held, wrapped)
     }
 
-    /// Declares a variable that carries the type of the body.
+    /// Declares a variable that carries the function's return type.
     pub(super) fn witness(&self) -> TokenStream {
+        self.witness_of(&local("never"))
+    }
+
+    /// Declares a variable that carries the type of a `never` for which the function can return `returned`.
+    fn witness_of(&self, returned: &impl ToTokens) -> TokenStream {
         let (private, witness) = (&self.private, local("witness"));
         // A response's body has a type of its own, which is not the function's.
-        let tie = self.response.is_none().then(tie_witness);
+        let tie = self.response.is_none().then(|| tie_witness(returned));
         quote!(let #witness = #private::Witness::new(); #tie)
     }
 
@@ -74,7 +76,7 @@ impl Expansion<'_> {
             // On the left of `=`, clippy does not count an `_unused` argument as used.
             quote!(#(#cfgs)* { *#private::mention(&#name) = (); })
         });
-        let tie = tie_witness();
+        let tie = tie_witness(&local("never"));
         let inner = refill(block, quote!(#(#mention)* #tie match () { () => #block }));
         quote!(#witness.of_future(async move #inner).await)
     }
@@ -82,7 +84,7 @@ impl Expansion<'_> {
 
 /// Gives the witness the type that `return` takes here, without naming it, so that coercions and
 /// `?` infer in a wrapped body as they did.
-fn tie_witness() -> TokenStream {
+fn tie_witness(returned: &impl ToTokens) -> TokenStream {
     let (witness, never) = (local("witness"), local("never"));
-    quote!(if let ::core::option::Option::Some(#never) = #witness.none() { return #never; })
+    quote!(if let ::core::option::Option::Some(#never) = #witness.none() { return #returned; })
 }

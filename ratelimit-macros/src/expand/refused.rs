@@ -41,7 +41,7 @@ impl Expansion<'_> {
                 (None, _) => call_at(&sig.ident, &refuse, quote!(#refusal)),
             };
         };
-        let callback = self.user(written);
+        let callback = self.callback(written);
         let call = |function| call_at(written, &function, quote!(#callback, #refusal));
         let answer = match (ungrouped(written), &self.response) {
             (Expr::Closure(closure), _) if closure.asyncness.is_some() => {
