@@ -13,3 +13,7 @@ pub use zookeeper::ZooKeeper;
 #[cfg(all(doctest, feature = "file", feature = "zookeeper"))]
 #[doc = include_str!("../../docs/live-policies.md")]
 mod live_policies {}
+
+#[cfg(all(doctest, feature = "actix", feature = "axum", feature = "tonic"))]
+#[doc = include_str!("../../docs/web.md")]
+mod web_docs {}

@@ -26,8 +26,11 @@ impl<S: Sync> FromRequestParts<S> for ClientIp {
     type Rejection = NoPeerAddress;
 
     #[inline]
-    async fn from_request_parts(parts: &mut request::Parts, _: &S) -> Result<Self, NoPeerAddress> {
-        Self::of(&Parts { headers: &parts.headers, extensions: &parts.extensions })
+    fn from_request_parts(
+        parts: &mut request::Parts,
+        _: &S,
+    ) -> impl Future<Output = Result<Self, NoPeerAddress>> {
+        std::future::ready(Self::of(&Parts { headers: &parts.headers, extensions: &parts.extensions }))
     }
 }
 

@@ -20,6 +20,7 @@ pub(super) trait Headers {
 
     fn unset(&mut self, name: &'static str);
 
+    #[inline(always)]
     fn set_number(&mut self, name: &'static str, value: u64) {
         self.set(name, itoa::Buffer::new().format(value));
     }
@@ -29,10 +30,12 @@ pub(super) trait Headers {
 macro_rules! header_map {
     ($($module:ident)::+) => {
         impl $crate::web::headers::Headers for $($module)::+::HeaderMap {
+            #[inline(always)]
             fn has(&self, name: &'static str) -> bool {
-                self.contains_key(name)
+                self.contains_key($($module)::+::HeaderName::from_static(name))
             }
 
+            #[inline(always)]
             fn set(&mut self, name: &'static str, value: &str) {
                 if let Ok(value) = $($module)::+::HeaderValue::from_str(value) {
                     self.insert($($module)::+::HeaderName::from_static(name), value);
