@@ -14,7 +14,7 @@ pub use crate::web::axum::into_response;
 /// Lets `TooManyRequests` choose its way out by the function's return type, `T`.
 ///
 /// Trait implementations for `Result<Response, E>` and for `Result<T, E>` would overlap. Methods
-/// do not: the special cases have an `adapt` here, and the rest fall through to [`Unchanged`].
+/// do not: the special cases have an `adapt` here, and the rest fall through to `Unchanged`.
 pub struct Adapter<C, T>(PhantomData<(C, T)>);
 
 pub const fn adapter<C, T>(_: &C, _: Witness<T>) -> Adapter<C, T> {

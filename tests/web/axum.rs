@@ -136,10 +136,19 @@ async fn stacked(Path((first, second, third)): Path<(u8, u8, u8)>) -> impl IntoR
     Html("ok")
 }
 
+#[rate_limit(key = "api", count_if = Result::is_err, callback = TooManyRequests)]
+async fn login(Path(password): Path<String>) -> Result<impl IntoResponse, Unrelated> {
+    if password != "right" {
+        return Err(Unrelated);
+    }
+    Ok("welcome")
+}
+
 fn app(setup: Setup) -> Router {
     let router = Router::new()
         .route("/open", get(|| async { "open" }))
         .route("/ip", get(ip))
+        .route("/login/{password}", get(login))
         .route("/stream", get(stream))
         .route("/blanket", get(blanket))
         .route("/opaque", get(opaque))
@@ -231,4 +240,31 @@ async fn tests_and_unix_sockets_have_ways_to_give_an_address() {
         let body = app.oneshot(request).await.unwrap().into_body();
         assert_eq!(axum::body::to_bytes(body, 100).await.unwrap(), expected);
     }
+}
+
+#[tokio::test]
+async fn count_if_sees_the_handlers_own_output() {
+    let server = Setup::handlers("1/min").start(serve);
+    assert_eq!(server.second("/login/right").await.body, "welcome");
+    assert_eq!(server.get("/login/wrong").await.status, 404);
+    server.get("/login/right").await.assert_standard("after a wrong guess");
+}
+
+#[test]
+fn a_users_own_too_many_requests_is_called_like_any_callback() {
+    struct TooManyRequests;
+
+    impl RateLimitCallback<Result<Response, u16>> for TooManyRequests {
+        fn on_limited(self, _: RateLimited) -> Result<Response, u16> {
+            Err(7)
+        }
+    }
+
+    #[rate_limit(key = "api", callback = TooManyRequests)]
+    fn handler() -> Result<Response, u16> {
+        Ok(Response::default())
+    }
+
+    let _guard = Setup::handlers("blocked").limiter.set_default();
+    assert_eq!(handler().unwrap_err(), 7);
 }
