@@ -98,6 +98,19 @@ fn a_bad_file_fails_the_build_with_its_line_and_cause() {
 }
 
 #[test]
+fn a_pasted_space_or_quote_is_named() {
+    for (text, named) in [("a\u{a0}= '1/s'", "U+00A0"), ("a = \u{201c}1/s\u{201d}", "U+201C")] {
+        let error = RuleSet::from_toml("f", format!("b = '1/s'\n{text}")).unwrap_err().to_string();
+        assert!(error.starts_with("f:2: ") && error.contains(named), "{error}");
+    }
+}
+
+#[test]
+fn a_file_of_comments_holds_no_rules() {
+    assert_eq!(RuleSet::from_toml("f", "# search = 'blocked'\n").unwrap(), RuleSet::new());
+}
+
+#[test]
 fn a_missing_file_fails_the_build() {
     let error = Limiter::builder().policy_file("no/such.toml").build().unwrap_err();
     assert!(error.to_string().starts_with("no/such.toml: cannot read the file: "), "{error}");

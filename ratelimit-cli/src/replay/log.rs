@@ -8,7 +8,7 @@ use super::order::Call;
 use crate::failure::Failure;
 
 /// The client and the time come first, so the rest of a longer line is passed over.
-const MAX_LINE_BYTES: u64 = 64 << 10;
+const MAX_LINE_BYTES: usize = 64 << 10;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -18,7 +18,8 @@ pub struct Log {
     input: BufReader<Box<dyn Read>>,
     reader: LineReader,
     line: Vec<u8>,
-    pub lines: u64,
+    is_after_cr: bool,
+    lines: u64,
     pub bytes: u64,
     /// `None` for a pipe.
     pub size: Option<u64>,
@@ -42,6 +43,7 @@ impl Log {
             input: BufReader::with_capacity(256 << 10, input),
             reader: LineReader::new(),
             line: Vec::new(),
+            is_after_cr: false,
             lines: 0,
             bytes: 0,
             size,
@@ -66,15 +68,24 @@ impl Log {
         Ok(None)
     }
 
+    /// Reads up to the next LF, CR or CRLF, and says whether there was a line.
     fn next_line(&mut self) -> io::Result<bool> {
         self.line.clear();
-        let mut length = (&mut self.input).take(MAX_LINE_BYTES).read_until(b'\n', &mut self.line)?;
-        if length > 0 && !self.line.ends_with(b"\n") {
-            length += self.input.skip_until(b'\n')?;
+        loop {
+            let buffer = self.input.fill_buf()?;
+            let start = usize::from(std::mem::take(&mut self.is_after_cr) && buffer.starts_with(b"\n"));
+            let end = memchr::memchr2(b'\n', b'\r', &buffer[start..]).map(|length| start + length);
+            let text = &buffer[start..end.unwrap_or(buffer.len())];
+            self.line.extend_from_slice(&text[..text.len().min(MAX_LINE_BYTES - self.line.len())]);
+            self.is_after_cr = end.is_some_and(|end| buffer[end] == b'\r');
+            let used = end.map_or(buffer.len(), |end| end + 1);
+            self.input.consume(used);
+            self.bytes += used as u64;
+            if end.is_some() || used == 0 {
+                self.lines += 1;
+                return Ok(end.is_some() || !self.line.is_empty());
+            }
         }
-        self.bytes += length as u64;
-        self.lines += u64::from(length > 0);
-        Ok(length > 0)
     }
 }
 

@@ -64,6 +64,7 @@ fn order_splitting_and_line_ends_make_no_difference() {
         under("30/min", format!("\u{feff}{}", lines.concat().replace('\n', "\r\n\r\n").trim_end())),
         expected
     );
+    assert_eq!(under("30/min", lines.concat().replace('\n', "\r")), expected);
     let (older, newer) = (lines[..100].concat(), lines[100..].concat());
     let files = [("new", newer.as_bytes()), ("old", older.as_bytes())];
     assert_eq!(run(&files, &["replay", "-", "old", "--json", "--limit", "30/min"]).json(), expected);
@@ -97,8 +98,11 @@ fn ipv6_clients_are_grouped_as_the_attribute_groups_them() {
 fn unreadable_lines_are_counted_and_the_first_is_named() {
     let bad =
         [line("192.0.2.1", 0).replace("10/Oct", "31/Feb"), line("-", 0), "192.0.2.1 - - [10/Oct".to_owned()];
-    let report =
-        under("1/s", [line("192.0.2.1", 0).as_bytes(), bad.concat().as_bytes(), b"\n\xff\0\n"].concat());
+    let report = under(
+        "1/s",
+        [line("192.0.2.1", 0).replace('\n', "\r\n").as_bytes(), bad.concat().as_bytes(), b"\n\xff\0\n"]
+            .concat(),
+    );
     assert_eq!((&report["calls"], &report["unreadable"]), (&json!(1), &json!(4)));
     let warning = "Left out 4 lines that cannot be read; the first is access.log:2: its time is not valid.";
     assert_eq!(report["warnings"], json!([warning]));

@@ -64,10 +64,12 @@ impl<'a> Text<'a> {
 
     fn parse(&self) -> Result<DeTable<'a>, Error> {
         DeTable::parse(self.text).map(Spanned::into_inner).map_err(|error| {
-            self.fault(
-                error.span().map_or(0, |span| span.start),
-                &format!("invalid TOML: {}", error.message()),
-            )
+            let at = error.span().map_or(0, |span| span.start);
+            let line = self.text.lines().nth(lines_before(self.text.as_bytes(), at)).unwrap_or_default();
+            let hint = line.chars().find(|&c| is_lookalike(c)).map_or_else(String::new, |c| {
+                format!("; the line holds U+{:04X}, which is not a plain space or quote", u32::from(c))
+            });
+            self.fault(at, &format!("invalid TOML: {}{hint}", error.message()))
         })
     }
 
@@ -168,8 +170,16 @@ pub(super) fn check_size(place: &str, bytes: usize) -> Result<(), Error> {
 }
 
 fn fault(place: &str, text: &[u8], at: usize, cause: &str) -> Error {
-    let line = text.iter().take(at).filter(|&&byte| byte == b'\n').count() + 1;
-    Error::invalid(format!("{place}:{line}: {cause}"))
+    Error::invalid(format!("{place}:{}: {cause}", lines_before(text, at) + 1))
+}
+
+fn lines_before(text: &[u8], at: usize) -> usize {
+    text.iter().take(at).filter(|&&byte| byte == b'\n').count()
+}
+
+/// The spaces and quotes that come with text pasted from a web page or a chat, and are hard to see.
+fn is_lookalike(c: char) -> bool {
+    !c.is_ascii() && (c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}' | '\u{2018}'..='\u{201d}'))
 }
 
 /// A table's entries as they were written, so that the fault reported is the first.
