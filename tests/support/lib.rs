@@ -1,10 +1,13 @@
 //! What the tests, examples and benchmarks share.
 
+mod allocations;
 mod logs;
 mod wait;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
+pub mod report;
 
+pub use allocations::{Counting, HeapUse};
 pub use logs::Logs;
 pub use wait::eventually;
 #[cfg(feature = "zookeeper")]
