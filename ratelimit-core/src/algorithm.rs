@@ -39,7 +39,7 @@ pub(crate) trait Counter: Default {
     /// the earliest time by which `capacity - room` units can have been taken.
     fn until_us(&self, limit: &Limit, now: Now, room: i64) -> u64;
 
-    /// Takes `units` whether or not they fit.
+    /// Takes `units` whether or not they fit. The total must stay within [`MAX_USED`].
     fn charge(&mut self, limit: &Limit, now: Now, units: u64);
 
     /// What a refund will need to know of the charge just made.
@@ -61,6 +61,23 @@ pub(crate) trait Counter: Default {
 
     /// Starts a lock, if this algorithm has them.
     fn start_lock(&mut self, _limit: &Limit, _now: Now) {}
+
+    /// Takes `units` if they fit and the key is not locked.
+    #[inline(always)]
+    fn try_charge(&mut self, limit: &Limit, now: Now, units: u64) -> bool {
+        let passes = self.locked_until_us() <= now.us && self.fits(limit, now, units);
+        if passes {
+            self.charge(limit, now, units);
+        }
+        passes
+    }
+
+    /// The packed state after [`Self::try_charge`], if the units are taken and it still packs.
+    #[inline(always)]
+    fn charge_packed(words: Packed, limit: &Limit, now: Now, units: u64) -> Option<Packed> {
+        let mut state = Self::unpack(words);
+        if state.try_charge(limit, now, units) { state.pack() } else { None }
+    }
 
     /// How this limit stands for a call that needs `room` or less to be in use.
     #[inline(always)]
@@ -139,12 +156,6 @@ impl Refund {
     fn add_to(&self, returned: u64) -> u64 {
         (returned + self.units) % RETURNED_MODULUS
     }
-}
-
-/// `used + units`, stopping at [`MAX_USED`].
-#[inline(always)]
-fn add_used(used: u64, units: u64) -> u64 {
-    used.saturating_add(units).min(MAX_USED)
 }
 
 /// How far `used` is above `room`, if it is.

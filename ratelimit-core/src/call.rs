@@ -4,57 +4,97 @@
 //! allocated. Any other goes on in [`pending`].
 
 mod grant;
+pub(crate) mod lane;
 mod pending;
 mod step;
 
 use std::sync::atomic::Ordering;
 
-pub(crate) use self::grant::{Borrowed, One, Receipted};
+pub(crate) use self::grant::{Borrowed, One};
 pub use self::grant::{Grant, Permits, Slots};
 pub use self::step::Step;
+use self::lane::Hashed;
 use crate::key::{KeyText, Request};
 use crate::limiter::Inner;
-use crate::rules::{ActiveRule, Snapshot, explain_missing};
-use crate::store::memory::{self, Seat};
+use crate::rules::{ActiveRule, Ledger, Snapshot, explain_missing};
+use crate::store::memory::{self, Refusal};
 use crate::store::{Claim, Denial, Outcome};
-use crate::{Limiter, RateLimited, Reason, watch};
+use crate::{Limiter, Permit, RateLimited, Reason, Status, watch};
 
 /// Decides a call if that can be done at once. A request of `None` is a key that was skipped.
 #[inline(always)]
-pub(crate) fn begin<'a, G: Grant<'a, N>, const N: usize>(
-    limiter: &'a Limiter,
-    requests: &[Option<Request<'_>>; N],
-) -> Step<G::Output> {
-    let inner = &*limiter.inner;
-    inner.rules.with(
+pub(crate) fn begin<'a, G: Grant<'a, N>, const N: usize>(limiter: &'a Limiter, requests: &[Option<Request<'_>>; N]) -> Step<G::Output> {
+    let (inner, mut tickets) = (&*limiter.inner, [None; N]);
+    let version = inner.rules.version();
+    for position in 0..N {
+        let Some(request) = &requests[position] else { continue };
+        tickets[position] = lane::ticket(inner, version, request);
+        if tickets[position].is_none() {
+            return decide_in_full::<G, N>(limiter, requests);
+        }
+    }
+    memory::express(
+        &tickets,
+        &inner.clock,
+        &mut None,
         #[inline(always)]
-        |snapshot| {
-            let mut claims = [None; N];
-            let mut is_immediate = inner.store.is_local();
-            for position in 0..N {
-                let Some(request) = &requests[position] else { continue };
-                let claim = match resolve(inner, snapshot, request) {
-                    Ok(claim) => claim,
-                    Err(rule) => return Step::Done(Err(misconfigured(inner, rule, request, position))),
-                };
-                is_immediate &= claim.ledger.waiters.load(Ordering::Relaxed) == 0
-                    && first_naming(&claims[..position], &claim).is_none();
-                claims[position] = Some(claim);
-            }
-            if is_immediate {
-                let mut seats = [const { Seat::Empty }; N];
-                let mut outcomes = [const { Outcome::Untouched }; N];
-                if memory::decide(&claims, &mut seats, &mut outcomes, &inner.clock, G::RECEIPTS, false) {
-                    report_admitted(inner, &claims, &outcomes);
-                    return Step::Done(Ok(G::grant(limiter, &claims, &mut outcomes)));
-                }
-                if patience_us(requests, &outcomes).is_none() {
-                    return Step::Done(Err(refusal(&claims, requests, &outcomes)));
-                }
-            }
-            pending::start(limiter, requests, G::from_permits)
-        },
+        |held| Step::Done(Ok(G::from_held(limiter, &tickets, &held))),
+        |refusal| go_on::<G, N>(limiter, requests, refusal),
     )
+}
+
+/// [`begin`] cut down for a caller that needs no permits: whether its lanes admit the call.
+#[inline(always)]
+pub(crate) fn passes_by_lanes<'a, const N: usize>(inner: &'a Inner, keys: &[Option<Hashed>; N], refusal: &mut Refusal<'a>) -> bool {
+    let (version, mut tickets) = (inner.rules.version(), [None; N]);
+    for position in 0..N {
+        let Some(key) = keys[position] else { continue };
+        let Some(ticket) = key.ticket(inner, version) else { return false };
+        tickets[position] = Some(ticket);
+    }
+    !watch::is_on() && memory::express(&tickets, &inner.clock, refusal, |_| true, |_| false)
+}
+
+/// Answers a call that the express way has not admitted.
+#[inline(always)]
+pub(crate) fn go_on<'a, G: Grant<'a, N>, const N: usize>(limiter: &'a Limiter, requests: &[Option<Request<'_>>; N], refusal: &Refusal<'_>) -> Step<G::Output> {
+    match (refusal, &requests[..]) {
+        (Some((ledger, denial)), [Some(request @ Request { wait_us: 0, .. })]) => Step::Done(Err(refused_by(ledger, request, 0, denial))),
+        _ => decide_in_full::<G, N>(limiter, requests),
+    }
+}
+
+/// Fills in `claims`, unless the call is misconfigured, repeats a key, or has a store or a queue to wait for.
+fn claim_at_once<'a>(inner: &'a Inner, snapshot: &'a Snapshot, requests: &[Option<Request<'_>>], claims: &mut [Option<Claim<'a>>]) -> bool {
+    for (position, request) in requests.iter().enumerate() {
+        match request.as_ref().map(|request| resolve(inner, snapshot, request)) {
+            None => {}
+            Some(Ok(claim)) if claim.ledger.waiters.load(Ordering::Relaxed) == 0 && first_naming(&claims[..position], &claim).is_none() => claims[position] = Some(claim),
+            Some(_) => return false,
+        }
+    }
+    true
+}
+
+#[inline(never)]
+fn decide_in_full<'a, G: Grant<'a, N>, const N: usize>(limiter: &'a Limiter, requests: &[Option<Request<'_>>; N]) -> Step<G::Output> {
+    let inner = &*limiter.inner;
+    inner.rules.with(|snapshot| {
+        let (mut claims, mut outcomes) = ([None; N], [const { Outcome::Untouched }; N]);
+        if inner.store.is_local() && claim_at_once(inner, snapshot, requests, &mut claims) {
+            if memory::decide(&claims, &mut outcomes, &inner.clock, false) {
+                report_admitted(inner, &claims, &outcomes);
+                return Step::Done(Ok(G::from_permits(std::array::from_fn(|position| match &claims[position] {
+                    Some(claim) => Permit::new(limiter, claim, std::mem::take(&mut outcomes[position]), claim.cost, true),
+                    None => Permit::free(Status::UNLIMITED),
+                }))));
+            }
+            if patience_us(requests, &outcomes).is_none() {
+                return Step::Done(Err(refusal(&claims, requests, &outcomes)));
+            }
+        }
+        pending::start(limiter, requests, grant::from_list::<G, N>)
+    })
 }
 
 /// Finds a key's rule and policy. The error holds the rule if it exists but has no single policy.
@@ -71,7 +111,6 @@ pub(crate) fn resolve<'a>(
 }
 
 /// The position of the claim that is on the same key as `claim`.
-#[inline(always)]
 fn first_naming(claims: &[Option<Claim<'_>>], claim: &Claim<'_>) -> Option<usize> {
     claims.iter().position(|other| {
         other
@@ -80,7 +119,6 @@ fn first_naming(claims: &[Option<Claim<'_>>], claim: &Claim<'_>) -> Option<usize
     })
 }
 
-#[inline(always)]
 fn denials(outcomes: &[Outcome]) -> impl Iterator<Item = (usize, &Denial)> {
     outcomes.iter().enumerate().filter_map(|(position, outcome)| match outcome {
         Outcome::Denied(denial) => Some((position, denial)),
@@ -89,7 +127,6 @@ fn denials(outcomes: &[Outcome]) -> impl Iterator<Item = (usize, &Denial)> {
 }
 
 /// How long a refused call may wait: the least that any refusing key allows, if all of them do.
-#[inline(always)]
 fn patience_us(requests: &[Option<Request<'_>>], outcomes: &[Outcome]) -> Option<u64> {
     let allowed_us = |(position, denial): (usize, &Denial)| match &requests[position] {
         Some(request) if denial.worth_waiting => request.wait_us,
@@ -98,12 +135,11 @@ fn patience_us(requests: &[Option<Request<'_>>], outcomes: &[Outcome]) -> Option
     denials(outcomes).map(allowed_us).min().filter(|&us| us > 0)
 }
 
-#[inline(always)]
 fn report_admitted(inner: &Inner, claims: &[Option<Claim<'_>>], outcomes: &[Outcome]) {
     for (claim, outcome) in claims.iter().zip(outcomes) {
         match (claim, outcome) {
             (Some(claim), Outcome::Denied(denial)) => inner.reporter.shadow_refusal(&claim.rule.name, denial),
-            (Some(claim), Outcome::Receipted(receipt)) if watch::is_on() => {
+            (Some(claim), Outcome::Charged(receipt)) if watch::is_on() => {
                 watch::note(claim, receipt.status)
             }
             _ => {}
@@ -112,7 +148,6 @@ fn report_admitted(inner: &Inner, claims: &[Option<Claim<'_>>], outcomes: &[Outc
 }
 
 /// The topmost refusing key's answer, with the time at which every key would pass.
-#[inline(always)]
 fn refusal(
     claims: &[Option<Claim<'_>>],
     requests: &[Option<Request<'_>>],
@@ -125,12 +160,13 @@ fn refusal(
     let Some((position, denial, claim, request)) = topmost else {
         unreachable!("a store refuses a call only by denying one of its claims");
     };
-    let rule = &claim.rule.name;
-    let denial = Denial { wait_us, ..*denial };
-    if watch::is_on() {
-        watch::note_refusal(claim, denial);
-    }
-    RateLimited::new(KeyText::under_rule(request.key, rule), rule.len(), position, &denial)
+    refused_by(claim.ledger, request, position, &Denial { wait_us, ..*denial })
+}
+
+#[inline(always)]
+fn refused_by(ledger: &Ledger, request: &Request<'_>, position: usize, denial: &Denial) -> RateLimited {
+    let rule = &ledger.rule;
+    RateLimited::new(KeyText::under_rule(request.key, rule), rule.len(), position, denial)
 }
 
 #[cold]

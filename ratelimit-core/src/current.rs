@@ -21,9 +21,10 @@ pub(crate) fn is_overridden() -> bool {
     DEPTH.get() > 0
 }
 
-/// This thread's default, if it has its own.
-pub(crate) fn overridden() -> Option<Limiter> {
-    OVERRIDES.try_with(|overrides| overrides.borrow().last().map(|(_, limiter)| limiter.clone())).ok()?
+/// Calls `work` with this thread's default, if it has its own.
+#[inline(always)]
+pub(crate) fn with_override<T>(work: impl FnOnce(&Limiter) -> T) -> Option<T> {
+    OVERRIDES.try_with(|overrides| overrides.borrow().last().map(|(_, limiter)| work(limiter))).ok()?
 }
 
 /// The process's default, which is made on first use if none was installed.
@@ -44,7 +45,7 @@ impl Drop for DefaultGuard {
     fn drop(&mut self) {
         // The limiter is dropped after the borrow ends, since that may run the application's code.
         let _limiter = OVERRIDES.try_with(|overrides| {
-            let mut overrides = overrides.borrow_mut();
+            let mut overrides = overrides.try_borrow_mut().ok()?;
             let position = overrides.iter().rposition(|(number, _)| *number == self.number)?;
             DEPTH.set(overrides.len() - 1);
             Some(overrides.remove(position))
@@ -86,7 +87,8 @@ impl Limiter {
     /// ```
     pub fn set_default(&self) -> DefaultGuard {
         let push = |overrides: &RefCell<Vec<(u64, Self)>>| {
-            let mut overrides = overrides.borrow_mut();
+            // Only a log subscriber, called from within a decision, finds the list in use.
+            let Ok(mut overrides) = overrides.try_borrow_mut() else { return 0 };
             let number = overrides.last().map_or(1, |(last, _)| last + 1);
             overrides.push((number, self.clone()));
             DEPTH.set(overrides.len());
@@ -112,6 +114,6 @@ impl Limiter {
 
     /// The limiter that an attribute would use here.
     pub fn current() -> Self {
-        overridden().unwrap_or_else(|| installed().clone())
+        with_override(Self::clone).unwrap_or_else(|| installed().clone())
     }
 }

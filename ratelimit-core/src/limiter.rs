@@ -5,13 +5,15 @@ use std::time::Duration;
 use ratelimit_policy::{Limit, Policy};
 
 use crate::call::{self, Borrowed, Step};
+use crate::call::lane::{self, Lane};
 use crate::clock::{Clock, span_us};
 use crate::key::{AsKey, Fingerprint, KeyRef, Request};
 use crate::queue::Queues;
 use crate::report::Reporter;
 use crate::rules::{ActiveRule, RuleSet, Rules, explain_missing};
 use crate::source::Sources;
-use crate::store::{Adjustment, Claim, Store, decision, memory};
+use crate::store::{Adjustment, Claim, Outcome, Store, decision};
+use crate::store::memory::{self, Shape, Ticket};
 use crate::{Error, ErrorKind, LimiterBuilder, Permit, RateLimited, Rule, Status};
 
 /// Decides calls: a set of rules and the counts under them. Clones share both.
@@ -37,6 +39,7 @@ pub struct Limiter {
 pub(crate) struct Inner {
     pub(crate) rules: Rules,
     pub(crate) sources: Sources,
+    pub(crate) lanes: Box<[Lane]>,
     pub(crate) store: Store,
     pub(crate) clock: Clock,
     pub(crate) queues: Queues,
@@ -63,6 +66,7 @@ impl Limiter {
             loose_buckets: ActiveRule::for_loose_buckets(&rules.ledgers),
             rules,
             sources: Sources::default(),
+            lanes: lane::lanes(),
             store: Store::Memory,
             clock: builder.clock,
             queues: Queues::new(builder.max_waiters),
@@ -92,6 +96,7 @@ impl Limiter {
         step.await
     }
 
+    #[inline(never)]
     fn begin_one(&self, request: &Request<'_>) -> Step<Permit<'_>> {
         call::begin::<call::One, 1>(self, &[Some(*request)])
     }
@@ -136,8 +141,14 @@ impl Limiter {
         if !inner.store.is_local() {
             return pollster::block_on(self.consume_token_async(key, fillrate, seconds, capacity));
         }
-        let admits = |policy| memory::admits(inner.loose_claim(&key.request(), &policy), &inner.clock);
-        inner.loose_policy(fillrate, seconds, capacity).is_some_and(admits)
+        let Some(policy) = inner.loose_policy(fillrate, seconds, capacity) else {
+            return false;
+        };
+        let (claim, mut refusal) = (inner.loose_claim(&key.request(), &policy), None);
+        let ticket = |shape| [Some(Ticket { ledger: claim.ledger, print: claim.print, shape, cost: claim.cost })];
+        let shape = policy.sole_limit().filter(|_| claim.cost > 0).and_then(Shape::of);
+        shape.is_some_and(|shape| memory::express(&ticket(shape), &inner.clock, &mut refusal).is_some())
+            || (refusal.is_none() && memory::decide(&[Some(claim)], &mut [Outcome::Untouched], &inner.clock, false))
     }
 
     /// [`consume_token`](Self::consume_token) without blocking.

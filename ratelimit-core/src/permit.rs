@@ -7,7 +7,8 @@ use ratelimit_policy::Policy;
 
 use crate::algorithm::Refund;
 use crate::key::Fingerprint;
-use crate::store::{Adjustment, Claim, Marks, Outcome, is_slot};
+use crate::store::{Adjustment, Claim, Marks, Outcome, Receipt, is_slot};
+use crate::store::memory::Ticket;
 use crate::{Limiter, Status};
 
 /// An admitted call's charge on one key.
@@ -20,18 +21,16 @@ pub struct Permit<'a> {
     pub(crate) slot: Option<Slot>,
 }
 
-/// A key as its store knows it, and the policy that it was charged under.
-#[derive(Clone)]
+/// A key as its store knows it.
 struct Account {
     ledger: usize,
     print: Fingerprint,
-    policy: Policy,
 }
 
 impl Account {
     #[inline(always)]
     fn of(claim: &Claim<'_>) -> Self {
-        Self { ledger: claim.rule.ledger, print: claim.print, policy: claim.policy.clone() }
+        Self { ledger: claim.rule.ledger, print: claim.print }
     }
 
     fn adjust(&self, limiter: &Limiter, adjustment: Adjustment) {
@@ -43,6 +42,7 @@ impl Account {
 struct Charge<'a> {
     limiter: Cow<'a, Limiter>,
     account: Account,
+    policy: Policy,
     cost: u64,
     /// False for the later of a key's permits when one call names it twice, since a call counts once.
     counts_call: bool,
@@ -53,7 +53,7 @@ struct Charge<'a> {
 impl Charge<'_> {
     /// Hands back `units` of the cost and, if `call` is true, the call itself.
     fn refund(&self, units: u64, call: bool) {
-        let refunds = self.account.policy.limits().iter().zip(&self.marks).filter_map(|(&limit, &mark)| {
+        let refunds = self.policy.limits().iter().zip(&self.marks).filter_map(|(&limit, &mark)| {
             let units = if limit.counts_calls() { u64::from(call && self.counts_call) } else { units };
             (units > 0 && !is_slot(&limit)).then_some(Refund {
                 limit,
@@ -71,20 +71,20 @@ impl Charge<'_> {
 pub struct Slot {
     limiter: Limiter,
     account: Account,
+    /// One for each `concurrent` limit of the policy.
+    slots: u8,
 }
 
 impl Slot {
-    /// The slot that an admitted call took on this key, if any.
     #[inline(always)]
-    pub(crate) fn taken(limiter: &Limiter, claim: &Claim<'_>, outcome: &Outcome) -> Option<Self> {
-        (claim.takes_slot() && matches!(outcome, Outcome::Charged | Outcome::Receipted(_)))
-            .then(|| Self { limiter: limiter.clone(), account: Account::of(claim) })
+    pub(crate) fn new(limiter: &Limiter, claim: &Claim<'_>) -> Self {
+        Self { limiter: limiter.clone(), account: Account::of(claim), slots: claim.policy.slots() }
     }
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        self.account.adjust(&self.limiter, Adjustment::Release { policy: self.account.policy.clone() });
+        self.account.adjust(&self.limiter, Adjustment::Release { slots: self.slots });
     }
 }
 
@@ -104,23 +104,25 @@ impl<'a> Permit<'a> {
         cost: u64,
         counts_call: bool,
     ) -> Self {
-        let slot = if counts_call { Slot::taken(limiter, claim, &outcome) } else { None };
         match outcome {
-            Outcome::Receipted(receipt) => {
-                let (limiter, account) = (Cow::Borrowed(limiter), Account::of(claim));
-                let charge = Charge {
-                    limiter,
-                    account,
-                    cost,
-                    counts_call,
-                    stamp: receipt.stamp,
-                    marks: receipt.marks,
-                };
-                Self { status: receipt.status, degraded: false, charge: Some(charge), slot }
+            Outcome::Charged(Receipt { status, stamp, marks }) => {
+                let slot = (counts_call && claim.policy.slots() > 0).then(|| Slot::new(limiter, claim));
+                let (limiter, account, policy) = (Cow::Borrowed(limiter), Account::of(claim), claim.policy.clone());
+                let charge = Charge { limiter, account, policy, cost, counts_call, stamp, marks };
+                Self { status, degraded: false, charge: Some(charge), slot }
             }
             Outcome::Denied(in_shadow) => Self::free(in_shadow.status),
-            Outcome::Untouched | Outcome::Charged => Self::free(Status::UNLIMITED),
+            Outcome::Untouched => Self::free(Status::UNLIMITED),
         }
+    }
+
+    /// The permit of a call that took the express way.
+    #[inline(always)]
+    pub(crate) fn of_ticket(limiter: &'a Limiter, ticket: &Ticket<'_>, receipt: Receipt) -> Self {
+        let Receipt { status, stamp, marks } = receipt;
+        let (account, policy) = (Account { ledger: ticket.ledger.number, print: ticket.print }, ticket.shape.policy().clone());
+        let charge = Charge { limiter: Cow::Borrowed(limiter), account, policy, cost: ticket.cost, counts_call: true, stamp, marks };
+        Self { status, degraded: false, charge: Some(charge), slot: None }
     }
 
     /// The units left after this call, under the tightest limit.
@@ -166,7 +168,7 @@ impl<'a> Permit<'a> {
             Ordering::Equal => {}
             Ordering::Greater => {
                 let debt =
-                    Adjustment::Debt { policy: charge.account.policy.clone(), units: cost - charge.cost };
+                    Adjustment::Debt { policy: charge.policy.clone(), units: cost - charge.cost };
                 charge.account.adjust(&charge.limiter, debt);
             }
         }
@@ -185,8 +187,8 @@ impl<'a> Permit<'a> {
     #[inline]
     pub fn into_owned(self) -> Permit<'static> {
         let charge = self.charge.map(|charge| {
-            let Charge { limiter, account, cost, counts_call, stamp, marks } = charge;
-            Charge { limiter: Cow::Owned(limiter.into_owned()), account, cost, counts_call, stamp, marks }
+            let Charge { limiter, account, policy, cost, counts_call, stamp, marks } = charge;
+            Charge { limiter: Cow::Owned(limiter.into_owned()), account, policy, cost, counts_call, stamp, marks }
         });
         Permit { status: self.status, degraded: self.degraded, charge, slot: self.slot }
     }

@@ -9,33 +9,55 @@ use crate::call::{self, Grant, Step};
 pub use crate::call::{Permits, Slots};
 pub use crate::handler::{Adapter, AnyResponse, adapter, into_response, responder};
 use crate::key::AsKey;
+use crate::store::memory::Refusal;
 pub use crate::key::{Head, Probe, Request, Role, Site, cost};
-use crate::{Key, Limiter, Permit, RateLimitCallback, RateLimited, current, watch};
+use crate::{Key, Limiter, Permit, RateLimitCallback, RateLimited, current};
 
-/// Starts an annotated function's call. One copy serves every function with `N` keys.
-#[inline(never)]
+/// Starts an annotated function's call. Only this much is repeated in each function.
+#[inline(always)]
 pub fn enter<G, T, const N: usize>(limiter: Option<&Limiter>, requests: [Option<Request<'_>>; N]) -> Step<T>
 where
     G: for<'a> Grant<'a, N, Output = T>,
 {
-    if current::is_overridden() || watch::is_on() {
-        return enter_in_context::<G, T, N>(limiter, &requests);
+    let mut refusal = None;
+    match G::BARE {
+        Some(bare) if passes_at_once(limiter, &requests, &mut refusal) => Step::Done(Ok(bare)),
+        _ => go_on::<G, T, N>(limiter, &requests, &refusal),
     }
-    call::begin::<G, N>(limiter.unwrap_or_else(|| current::installed()), &requests)
 }
 
-/// [`enter`] on a thread that has a default of its own, or whose calls are being watched.
+/// The limiter that a call uses, unless that is a default of the thread's own.
+#[inline(always)]
+fn lasting(limiter: Option<&Limiter>) -> Option<&Limiter> {
+    match limiter {
+        None if !current::is_overridden() => Some(current::installed()),
+        _ => limiter,
+    }
+}
+
 #[inline(never)]
-fn enter_in_context<G, T, const N: usize>(
-    limiter: Option<&Limiter>,
-    requests: &[Option<Request<'_>>; N],
-) -> Step<T>
+fn passes_at_once<'a, const N: usize>(limiter: Option<&'a Limiter>, requests: &[Option<Request<'_>>; N], refusal: &mut Refusal<'a>) -> bool {
+    match lasting(limiter) {
+        Some(limiter) => call::passes_at_once(&limiter.inner, requests, refusal),
+        None => passes_on_thread_default(requests),
+    }
+}
+
+#[inline(never)]
+fn passes_on_thread_default<const N: usize>(requests: &[Option<Request<'_>>; N]) -> bool {
+    current::with_override(|limiter| passes_at_once(Some(limiter), requests, &mut None)).unwrap_or(false)
+}
+
+#[inline(never)]
+fn go_on<G, T, const N: usize>(limiter: Option<&Limiter>, requests: &[Option<Request<'_>>; N], refusal: &Refusal<'_>) -> Step<T>
 where
     G: for<'a> Grant<'a, N, Output = T>,
 {
-    let overridden = if limiter.is_none() { current::overridden() } else { None };
-    let limiter = limiter.or(overridden.as_ref()).unwrap_or_else(|| current::installed());
-    call::begin::<call::Receipted<G>, N>(limiter, requests)
+    match lasting(limiter) {
+        Some(limiter) if G::BARE.is_some() => call::go_on::<G, N>(limiter, requests, refusal),
+        Some(limiter) => call::begin::<G, N>(limiter, requests),
+        None => go_on::<G, T, N>(Some(&Limiter::current()), requests, refusal),
+    }
 }
 
 #[inline(always)]

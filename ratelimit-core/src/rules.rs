@@ -65,25 +65,32 @@ impl Rules {
         rules
     }
 
-    /// Calls `read` with the rules in force.
+    /// Rises with every change to the rules.
     #[inline(always)]
-    pub(crate) fn with<T>(&self, read: impl Fn(&Snapshot) -> T + Copy) -> T {
-        let version = self.version.load(Ordering::Acquire);
-        let cached = CACHE.try_with(
+    pub(crate) fn version(&self) -> u64 {
+        self.version.load(Ordering::Acquire)
+    }
+
+    /// Calls `read` with `version` of the rules, if this thread has that at hand.
+    #[inline(always)]
+    pub(crate) fn if_cached<T>(&self, version: u64, read: impl FnOnce(&Snapshot) -> Option<T>) -> Option<T> {
+        let answer = CACHE.try_with(
             #[inline(always)]
             |cache| {
                 let cached = cache[self.cache_slot % CACHED_LIMITERS].try_borrow().ok()?;
-                Some(read(cached.as_deref().filter(|snapshot| snapshot.version == version)?))
+                read(cached.as_deref().filter(|snapshot| snapshot.version == version)?)
             },
         );
-        match cached {
-            Ok(Some(result)) => result,
-            _ => self.refresh_then(&read),
-        }
+        answer.ok()?
+    }
+
+    /// Calls `read` with the rules in force.
+    pub(crate) fn with<T>(&self, read: impl Fn(&Snapshot) -> T) -> T {
+        self.if_cached(self.version(), |snapshot| Some(read(snapshot))).unwrap_or_else(|| read(&self.refresh()))
     }
 
     #[cold]
-    fn refresh_then<T>(&self, read: &dyn Fn(&Snapshot) -> T) -> T {
+    fn refresh(&self) -> Arc<Snapshot> {
         let snapshot = self.snapshot();
         // The cache is out of reach while the thread ends, and in use if a log subscriber calls back in.
         let _ = CACHE.try_with(|cache| {
@@ -91,7 +98,7 @@ impl Rules {
                 *cached = Some(Arc::clone(&snapshot));
             }
         });
-        read(&snapshot)
+        snapshot
     }
 
     /// The rules in force. Changes are merged here, so a run of them costs one merge.

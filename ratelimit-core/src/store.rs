@@ -109,11 +109,7 @@ impl Claim<'_> {
         !self.policy.limits().is_empty()
     }
 
-    /// Whether an admitted call holds a slot.
-    #[inline(always)]
-    pub(crate) fn takes_slot(&self) -> bool {
-        self.policy.limits().iter().any(is_slot)
-    }
+
 }
 
 #[inline(always)]
@@ -127,9 +123,7 @@ pub(crate) enum Outcome {
     /// Neither charged nor the cause of a refusal.
     #[default]
     Untouched,
-    /// Charged, for a caller who asked for no receipt.
-    Charged,
-    Receipted(Receipt),
+    Charged(Receipt),
     Denied(Denial),
 }
 
@@ -177,8 +171,8 @@ pub(crate) enum Adjustment {
     Refund { stamp: u64, refunds: SmallVec<[Refund; 2]> },
     /// Charges this many more units to each limit that counts cost, whether or not they fit.
     Debt { policy: Policy, units: u64 },
-    /// Frees the slot of each `concurrent` limit.
-    Release { policy: Policy },
+    /// Frees one slot of each of the first `slots` limits that are `concurrent`.
+    Release { slots: u8 },
     /// Refuses every call for this long.
     Lock { for_us: u64 },
     /// Clears counts and locks. Calls in flight keep their slots.

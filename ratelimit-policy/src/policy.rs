@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::reject;
 use crate::words::normalize;
-use crate::{Limit, ParseError, parse};
+use crate::{Algorithm, Limit, ParseError, parse};
 
 /// The most limits that one policy may have.
 pub const MAX_LIMITS: usize = 16;
@@ -39,6 +39,19 @@ impl Policy {
             Form::One(limit) => std::slice::from_ref(limit),
             Form::Several(limits) => limits,
         }
+    }
+
+    /// The limit, if there is exactly one.
+    #[inline]
+    pub const fn sole_limit(&self) -> Option<&Limit> {
+        if let Form::One(limit) = &self.0 { Some(limit) } else { None }
+    }
+
+    /// How many of the limits are `concurrent`.
+    #[inline]
+    pub fn slots(&self) -> u8 {
+        let is_slot = |limit: &Limit| u8::from(limit.algorithm == Algorithm::Concurrent);
+        self.sole_limit().map_or_else(|| self.limits().iter().map(is_slot).sum(), is_slot)
     }
 
     /// Whether this is `blocked`.

@@ -10,6 +10,12 @@ pub(crate) struct Concurrent {
     pub(crate) held: u64,
 }
 
+impl Concurrent {
+    pub(crate) fn release(&mut self) {
+        self.held = self.held.saturating_sub(1);
+    }
+}
+
 impl Counter for Concurrent {
     fn used(&self, _: &Limit, _: Now) -> u64 {
         self.held
@@ -27,9 +33,8 @@ impl Counter for Concurrent {
         Mark::default()
     }
 
-    fn refund(&mut self, _: &Limit, _: Now, refund: &Refund) {
-        self.held = self.held.saturating_sub(refund.units);
-    }
+    /// A slot comes back only by [`Self::release`].
+    fn refund(&mut self, _: &Limit, _: Now, _: &Refund) {}
 
     fn pack(&self) -> Option<Packed> {
         Some([0, self.held])

@@ -2,7 +2,7 @@
 
 use ratelimit_policy::Limit;
 
-use super::{Counter, Mark, Packed, Refund, add_used, until_windows_us};
+use super::{Counter, Mark, Packed, Refund, until_windows_us};
 use crate::clock::Now;
 
 const DAY_US: u64 = 86_400_000_000;
@@ -73,7 +73,7 @@ impl Counter for FixedWindow {
     #[inline(always)]
     fn charge(&mut self, limit: &Limit, now: Now, units: u64) {
         *self = self.current(limit, now);
-        self.used = add_used(self.used, units);
+        self.used += units;
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use ratelimit_policy::Limit;
 
-use super::{Counter, Mark, Packed, Refund, add_used, until_windows_us};
+use super::{Counter, Mark, Packed, Refund, until_windows_us};
 use crate::clock::Now;
 
 /// In the first packed word, says that the second holds the lock above [`USED_BITS`] of count.
@@ -44,7 +44,7 @@ impl Counter for Lockout {
     #[inline(always)]
     fn charge(&mut self, limit: &Limit, now: Now, units: u64) {
         *self = self.current(limit, now);
-        self.used = add_used(self.used, units);
+        self.used += units;
     }
 
     #[inline(always)]

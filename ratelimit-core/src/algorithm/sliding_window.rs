@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use ratelimit_policy::Limit;
 
-use super::{Counter, MAX_USED, Mark, Packed, Refund, excess};
+use super::{Counter, Mark, Packed, Refund, excess};
 use crate::clock::Now;
 
 /// Up to this count every instant has a run of its own. Above it, the charges in each hundredth
@@ -89,7 +89,7 @@ impl Counter for SlidingWindow {
         if self.newest.left_us(limit, now) == 0 {
             (self.total, self.newest.units) = (0, 0);
         }
-        let run = Run { at_us: now.us.max(self.newest.at_us), units: units.min(MAX_USED - self.total) };
+        let run = Run { at_us: now.us.max(self.newest.at_us), units };
         let slice_us = limit.period_us() / EXACT_RUNS;
         let shares_run = run.at_us == self.newest.at_us
             || ((limit.count() > EXACT_RUNS || self.total >= EXACT_RUNS)

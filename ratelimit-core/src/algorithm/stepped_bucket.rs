@@ -2,7 +2,7 @@
 
 use ratelimit_policy::Limit;
 
-use super::{Counter, Mark, Packed, Refund, add_used, excess};
+use super::{Counter, Mark, Packed, Refund, excess};
 use crate::clock::Now;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -49,7 +49,7 @@ impl Counter for SteppedBucket {
     #[inline(always)]
     fn charge(&mut self, limit: &Limit, now: Now, units: u64) {
         *self = self.refilled(limit, now);
-        self.used = add_used(self.used, units);
+        self.used += units;
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use ratelimit_policy::Limit;
 
-use super::{Counter, MAX_USED, Mark, NEVER, Packed, Refund};
+use super::{Counter, Mark, NEVER, Packed, Refund};
 use crate::clock::Now;
 
 /// The level is kept in ticks: a unit is `period_us` of them, and `count` drain each microsecond.
@@ -74,7 +74,7 @@ impl Counter for TokenBucket {
 
     #[inline(always)]
     fn charge(&mut self, limit: &Limit, now: Now, units: u64) {
-        self.ticks = (self.level(limit, now) + ticks(limit, units)).min(ticks(limit, MAX_USED));
+        self.ticks = self.level(limit, now) + ticks(limit, units);
         self.at_us = self.at_us.max(now.us);
     }
 

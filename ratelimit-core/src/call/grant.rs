@@ -1,36 +1,44 @@
 //! What an admitted call is handed. Each kind of caller pays only for what it uses.
 
-#![expect(private_interfaces, reason = "generated code names the trait but calls none of it")]
-
-use smallvec::SmallVec;
-
 use crate::permit::Slot;
-use crate::store::{Claim, Outcome};
-use crate::{Limiter, Permit, Status};
+use crate::store::memory::{Held, Ticket};
+use crate::{Limiter, Permit, Status, watch};
 
 /// One kind of caller, with `N` keys, of a limiter that it borrows for `'a`.
+#[expect(private_interfaces, reason = "generated code names the trait but calls none of it")]
 pub trait Grant<'a, const N: usize> {
     type Output;
 
-    /// Whether the store must say what each charge left and where it went.
-    const RECEIPTS: bool;
+    /// What the caller is handed if it took no slot, where that does not depend on the charges.
+    const BARE: Option<Self::Output> = None;
 
-    fn grant(
-        limiter: &'a Limiter,
-        claims: &[Option<Claim<'_>>; N],
-        outcomes: &mut [Outcome; N],
-    ) -> Self::Output;
+    fn from_permits(permits: [Permit<'a>; N]) -> Self::Output;
 
-    /// The same, for a call that had to wait.
-    fn from_permits(permits: Vec<Permit<'static>>) -> Self::Output;
+    /// The same, for a call that took the express way.
+    #[inline(always)]
+    fn from_held(limiter: &'a Limiter, tickets: &[Option<Ticket<'_>>; N], held: &Held<'_, '_>) -> Self::Output {
+        match Self::BARE {
+            Some(bare) if !watch::is_on() => bare,
+            _ => Self::from_permits(std::array::from_fn(|position| permit(limiter, tickets[position], held, position))),
+        }
+    }
 }
 
 #[inline(always)]
-fn permit<'a>(limiter: &'a Limiter, claim: Option<&Claim<'_>>, outcome: &mut Outcome) -> Permit<'a> {
-    match claim {
-        Some(claim) => Permit::new(limiter, claim, std::mem::take(outcome), claim.cost, true),
-        None => Permit::free(Status::UNLIMITED),
+fn permit<'a>(limiter: &'a Limiter, ticket: Option<Ticket<'_>>, held: &Held<'_, '_>, position: usize) -> Permit<'a> {
+    if let Some(ticket) = ticket
+        && let Some(receipt) = held.receipt(position, ticket.shape)
+    {
+        watch::note(&ticket.ledger.rule, receipt.status);
+        return Permit::of_ticket(limiter, &ticket, receipt);
     }
+    Permit::free(Status::UNLIMITED)
+}
+
+/// [`Grant::from_permits`] for a call that had to wait.
+pub(super) fn from_list<'a, G: Grant<'a, N>, const N: usize>(permits: Vec<Permit<'static>>) -> G::Output {
+    let mut permits = permits.into_iter();
+    G::from_permits(std::array::from_fn(|_| permits.next().unwrap_or(Permit::free(Status::UNLIMITED))))
 }
 
 /// `check`.
@@ -38,20 +46,15 @@ pub(crate) struct One;
 
 impl<'a> Grant<'a, 1> for One {
     type Output = Permit<'a>;
-    const RECEIPTS: bool = true;
 
     #[inline(always)]
-    fn grant(
-        limiter: &'a Limiter,
-        [claim]: &[Option<Claim<'_>>; 1],
-        [outcome]: &mut [Outcome; 1],
-    ) -> Permit<'a> {
-        permit(limiter, claim.as_ref(), outcome)
+    fn from_permits([permit]: [Permit<'a>; 1]) -> Permit<'a> {
+        permit
     }
 
-    fn from_permits(permits: Vec<Permit<'static>>) -> Permit<'a> {
-        let [permit] = Borrowed::from_permits(permits);
-        permit
+    #[inline(always)]
+    fn from_held(limiter: &'a Limiter, [ticket]: &[Option<Ticket<'_>>; 1], held: &Held<'_, '_>) -> Permit<'a> {
+        permit(limiter, *ticket, held, 0)
     }
 }
 
@@ -60,20 +63,10 @@ pub(crate) struct Borrowed;
 
 impl<'a, const N: usize> Grant<'a, N> for Borrowed {
     type Output = [Permit<'a>; N];
-    const RECEIPTS: bool = true;
 
     #[inline(always)]
-    fn grant(
-        limiter: &'a Limiter,
-        claims: &[Option<Claim<'_>>; N],
-        outcomes: &mut [Outcome; N],
-    ) -> [Permit<'a>; N] {
-        std::array::from_fn(|position| permit(limiter, claims[position].as_ref(), &mut outcomes[position]))
-    }
-
-    fn from_permits(permits: Vec<Permit<'static>>) -> [Permit<'a>; N] {
-        let mut permits = permits.into_iter();
-        std::array::from_fn(|_| permits.next().unwrap_or(Permit::free(Status::UNLIMITED)))
+    fn from_permits(permits: [Permit<'a>; N]) -> Self::Output {
+        permits
     }
 }
 
@@ -82,19 +75,10 @@ pub struct Permits;
 
 impl<'a, const N: usize> Grant<'a, N> for Permits {
     type Output = [Permit<'static>; N];
-    const RECEIPTS: bool = true;
 
     #[inline(always)]
-    fn grant(
-        limiter: &'a Limiter,
-        claims: &[Option<Claim<'_>>; N],
-        outcomes: &mut [Outcome; N],
-    ) -> Self::Output {
-        Borrowed::grant(limiter, claims, outcomes).map(Permit::into_owned)
-    }
-
-    fn from_permits(permits: Vec<Permit<'static>>) -> Self::Output {
-        Borrowed::from_permits(permits)
+    fn from_permits(permits: [Permit<'a>; N]) -> Self::Output {
+        permits.map(Permit::into_owned)
     }
 }
 
@@ -102,46 +86,11 @@ impl<'a, const N: usize> Grant<'a, N> for Permits {
 pub struct Slots;
 
 impl<'a, const N: usize> Grant<'a, N> for Slots {
-    type Output = SmallVec<[Slot; 1]>;
-    const RECEIPTS: bool = false;
+    type Output = [Option<Slot>; N];
 
-    #[inline(always)]
-    fn grant(
-        limiter: &'a Limiter,
-        claims: &[Option<Claim<'_>>; N],
-        outcomes: &mut [Outcome; N],
-    ) -> Self::Output {
-        let mut slots = SmallVec::new();
-        for (claim, outcome) in claims.iter().zip(outcomes) {
-            if let Some(slot) = claim.as_ref().and_then(|claim| Slot::taken(limiter, claim, outcome)) {
-                slots.push(slot);
-            }
-        }
-        slots
-    }
+    const BARE: Option<Self::Output> = Some([const { None }; N]);
 
-    fn from_permits(permits: Vec<Permit<'static>>) -> Self::Output {
-        permits.into_iter().filter_map(|permit| permit.slot).collect()
-    }
-}
-
-/// The same as `G`, but with receipts whether or not it needs them.
-pub(crate) struct Receipted<G>(std::marker::PhantomData<G>);
-
-impl<'a, G: Grant<'a, N>, const N: usize> Grant<'a, N> for Receipted<G> {
-    type Output = G::Output;
-    const RECEIPTS: bool = true;
-
-    #[inline(always)]
-    fn grant(
-        limiter: &'a Limiter,
-        claims: &[Option<Claim<'_>>; N],
-        outcomes: &mut [Outcome; N],
-    ) -> G::Output {
-        G::grant(limiter, claims, outcomes)
-    }
-
-    fn from_permits(permits: Vec<Permit<'static>>) -> G::Output {
-        G::from_permits(permits)
+    fn from_permits(permits: [Permit<'a>; N]) -> Self::Output {
+        permits.map(|permit| permit.slot)
     }
 }

@@ -97,7 +97,9 @@ fn read_system() -> Now {
 #[inline(always)]
 fn counter() -> u64 {
     #[cfg(target_arch = "x86_64")]
-    return safe_arch::read_timestamp_counter();
+    #[expect(unsafe_code)]
+    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+    return unsafe { std::arch::x86_64::_rdtsc() };
     #[cfg(not(target_arch = "x86_64"))]
     return 0;
 }

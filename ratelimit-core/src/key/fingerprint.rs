@@ -59,8 +59,8 @@ impl Fingerprint {
     #[inline]
     pub(crate) fn with_tail(self, head: &str, tail: &[u8]) -> Self {
         match tail {
-            [] if !head.ends_with("/64") => self,
-            [b':', parts @ ..] if !parts.ends_with(b"/64") => self.parts(parts, secret()),
+            [] if !ends_like_network(head.as_bytes()) => self,
+            [b':', parts @ ..] if !ends_like_network(parts) => self.parts(parts, secret()),
             _ => {
                 let mut whole = Buffer::default();
                 whole.push(head.as_bytes());
@@ -78,7 +78,7 @@ impl Fingerprint {
             Value::Ipv4(address) => Some(self.mix(address.into(), IPV4, secret)),
             Value::Ipv6(network) if is_last && network as u16 != 0 => Some(self.mix(network, IPV6, secret)),
             Value::Text(text)
-                if !contains(text, b':') && (is_last || !contains(text, b'\\')) && text != b"/64" =>
+                if !contains(text, b':') && (is_last || !contains(text, b'\\')) && !matches!(text, b"/64") =>
             {
                 Some(self.part(text, secret))
             }
@@ -118,6 +118,11 @@ impl Fingerprint {
         low ^= round(high, secret.rounds[2]);
         Self { high, low }
     }
+}
+
+#[inline(always)]
+fn ends_like_network(text: &[u8]) -> bool {
+    matches!(text, [.., b'/', b'6', b'4'])
 }
 
 /// Searches eight bytes at a time, which on short text beats a call to `memchr`.

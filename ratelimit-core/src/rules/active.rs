@@ -61,6 +61,10 @@ impl ActiveRule {
         self.mode == Mode::Shadow
     }
 
+    pub(crate) fn overridden_subjects(&self) -> impl Iterator<Item = Fingerprint> {
+        self.merged.settings.subjects.keys().copied()
+    }
+
     /// The subject's own policy, else the tier's, else the base policy.
     #[inline(always)]
     pub(crate) fn policy_for(

@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 use crate::store::memory::Table;
 
 pub(crate) struct Ledger {
+    pub(crate) number: usize,
+    pub(crate) rule: Arc<String>,
     pub(crate) table: Table,
     /// Calls that are queued on any of the rule's keys.
     pub(crate) waiters: AtomicUsize,
@@ -19,7 +21,7 @@ pub(crate) struct Ledger {
 ///
 /// A rule gets one only when a key resolves to it, so names that come and go unused leave nothing.
 pub(crate) struct Ledgers {
-    all: boxcar::Vec<Ledger>,
+    all: boxcar::Vec<Arc<Ledger>>,
     numbers: DashMap<String, usize>,
     /// The rules that a call has reached other than through a known site.
     called: Mutex<HashSet<String>>,
@@ -38,8 +40,8 @@ impl Ledgers {
 
     /// The number of the rule's ledger, which is made if need be.
     pub(super) fn open(&self, rule: &Arc<String>) -> usize {
-        let ledger = || Ledger { table: Table::new(rule, self.max_keys), waiters: AtomicUsize::new(0) };
-        *self.numbers.entry(String::clone(rule)).or_insert_with(|| self.all.push(ledger()))
+        let ledger = |number| Arc::new(Ledger { number, rule: Arc::clone(rule), table: Table::new(rule, self.max_keys), waiters: AtomicUsize::new(0) });
+        *self.numbers.entry(String::clone(rule)).or_insert_with(|| self.all.push_with(ledger))
     }
 
     pub(super) fn note_called(&self, rule: &str) {
@@ -51,7 +53,7 @@ impl Ledgers {
     }
 
     #[inline(always)]
-    pub(crate) fn get(&self, number: usize) -> &Ledger {
+    pub(crate) fn get(&self, number: usize) -> &Arc<Ledger> {
         &self.all[number]
     }
 }

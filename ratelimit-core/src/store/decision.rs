@@ -2,7 +2,7 @@
 
 use ratelimit_policy::{Algorithm, Limit, Policy};
 
-use super::{Claim, Denial, NEGATIVE_COST, Outcome, Receipt};
+use super::{Claim, Denial, Marks, NEGATIVE_COST, Outcome, Receipt};
 use crate::algorithm::{Mark, NEVER, Reading};
 use crate::clock::Now;
 use crate::{Reason, Status};
@@ -45,133 +45,79 @@ pub(crate) struct Backlog {
 ///
 /// The slices run in parallel; a claim of `None` is left out. If `vetoed`, something else has
 /// already refused the call.
-#[inline(always)]
-pub(crate) fn decide(
-    claims: &[Option<Claim<'_>>],
-    usages: &mut [impl Usage],
-    outcomes: &mut [Outcome],
-    now: Now,
-    receipts: bool,
-    vetoed: bool,
-) -> bool {
-    let mut admitted = !vetoed;
-    for (claim, usage) in claims.iter().zip(&*usages) {
-        if let Some(claim) = claim {
-            admitted &= claim.rule.is_shadow() || passes(claim, usage, now);
-        }
+pub(crate) fn decide(claims: &[Option<Claim<'_>>], usages: &mut [impl Usage], outcomes: &mut [Outcome], now: Now, vetoed: bool) -> bool {
+    fn all_enforced<U>(claims: &[Option<Claim<'_>>], usages: &[U], test: impl Fn(&Claim<'_>, &U) -> bool) -> bool {
+        let holds = |claim: &Claim<'_>, usage| claim.rule.is_shadow() || test(claim, usage);
+        claims.iter().zip(usages).all(|(claim, usage)| claim.as_ref().is_none_or(|claim| holds(claim, usage)))
     }
-    if !admitted {
-        refuse(claims, usages, outcomes, now, vetoed);
-        return false;
-    }
+    let admitted = !vetoed && all_enforced(claims, usages, |claim, usage| passes(claim.policy, claim.cost, usage, now));
+    let may_lock = !vetoed && !admitted && all_enforced(claims, usages, |claim, usage| only_lockouts_object(claim, usage, now));
+
     for ((claim, usage), outcome) in claims.iter().zip(usages).zip(outcomes) {
-        match claim {
-            Some(claim) if claim.rule.is_shadow() && !passes(claim, usage, now) => {
-                *outcome = Outcome::Denied(deny_in_shadow(claim, usage, now));
+        let Some(claim @ Claim { policy, cost, .. }) = claim else { continue };
+        *outcome = match (admitted, claim.rule.is_shadow()) {
+            (false, true) => continue,
+            (false, false) => deny(claim, usage, now, may_lock),
+            (true, true) if !passes(policy, *cost, usage, now) => deny(claim, usage, now, only_lockouts_object(claim, usage, now)),
+            (true, _) => {
+                charge(policy, *cost, usage, now);
+                Outcome::Charged(receipt(policy, usage, now))
             }
-            Some(claim) => charge(claim, usage, now, receipts, outcome),
-            None => {}
-        }
+        };
     }
-    true
+    admitted
 }
 
-#[inline(always)]
-fn is_open(claim: &Claim<'_>, usage: &impl Usage, now: Now) -> bool {
-    usage.is_available()
-        && claim.cost != NEGATIVE_COST
-        && usage.locked_until_us() <= now.us
-        && usage.banned_until_us() <= now.us
+#[inline]
+fn is_open(cost: u64, usage: &impl Usage, now: Now) -> bool {
+    usage.is_available() && cost != NEGATIVE_COST && usage.locked_until_us().max(usage.banned_until_us()) <= now.us
 }
 
-#[inline(always)]
+#[inline]
 fn has_room(limit: &Limit, cost: u64, usage: &impl Usage, now: Now) -> bool {
     let units = limit.units(cost);
     units == 0 || usage.fits(limit, now, units)
 }
 
-#[inline(always)]
-fn passes(claim: &Claim<'_>, usage: &impl Usage, now: Now) -> bool {
-    is_open(claim, usage, now)
-        && match claim.policy.limits() {
-            [limit] => has_room(limit, claim.cost, usage, now),
-            [] => !claim.policy.is_blocked(),
-            limits => limits.iter().all(|limit| has_room(limit, claim.cost, usage, now)),
-        }
+/// Whether one key would admit a call.
+#[inline]
+pub(crate) fn passes(policy: &Policy, cost: u64, usage: &impl Usage, now: Now) -> bool {
+    is_open(cost, usage, now) && !policy.is_blocked() && policy.limits().iter().all(|limit| has_room(limit, cost, usage, now))
 }
 
-#[inline(always)]
-fn charge(claim: &Claim<'_>, usage: &mut impl Usage, now: Now, receipts: bool, outcome: &mut Outcome) {
-    let limits = claim.policy.limits();
-    for limit in limits {
-        let units = limit.units(claim.cost);
-        if units > 0 {
-            usage.charge(limit, now, units);
-        }
+#[inline]
+pub(crate) fn charge(policy: &Policy, cost: u64, usage: &mut impl Usage, now: Now) {
+    for limit in policy.limits().iter().filter(|limit| limit.units(cost) > 0) {
+        usage.charge(limit, now, limit.units(cost));
     }
-    *outcome = if receipts {
-        let mut marks = super::Marks::new();
-        for limit in limits {
-            marks.push(usage.mark(limit));
-        }
-        Outcome::Receipted(Receipt {
-            status: tightest(claim.policy, usage, now),
-            stamp: usage.stamp(),
-            marks,
-        })
-    } else {
-        Outcome::Charged
+}
+
+/// The receipt for the charge just made.
+#[inline(always)]
+pub(crate) fn receipt(policy: &Policy, usage: &impl Usage, now: Now) -> Receipt {
+    let marks = match policy.limits() {
+        [limit] => Marks::from_buf_and_len([usage.mark(limit), Mark::default(), Mark::default()], 1),
+        limits => limits.iter().map(|limit| usage.mark(limit)).collect(),
     };
+    Receipt { status: tightest(policy, usage, now), stamp: usage.stamp(), marks }
 }
 
 /// Whether the claim would pass, or be stopped only by `lockout` limits that it can trip.
-#[inline(always)]
 fn only_lockouts_object(claim: &Claim<'_>, usage: &impl Usage, now: Now) -> bool {
-    let can_trip = |limit: &Limit| {
-        limit.algorithm() == Algorithm::Lockout && limit.units(claim.cost) <= limit.capacity()
-    };
-    is_open(claim, usage, now)
+    let can_trip = |limit: &Limit| limit.algorithm() == Algorithm::Lockout && limit.units(claim.cost) <= limit.capacity();
+    is_open(claim.cost, usage, now)
         && !claim.policy.is_blocked()
-        && claim
-            .policy
-            .limits()
-            .iter()
-            .all(|limit| can_trip(limit) || has_room(limit, claim.cost, usage, now))
+        && claim.policy.limits().iter().all(|limit| can_trip(limit) || has_room(limit, claim.cost, usage, now))
 }
 
-#[inline(always)]
-fn refuse(
-    claims: &[Option<Claim<'_>>],
-    usages: &mut [impl Usage],
-    outcomes: &mut [Outcome],
-    now: Now,
-    vetoed: bool,
-) {
-    let mut may_lock = !vetoed;
-    for (claim, usage) in claims.iter().zip(&*usages) {
-        if let Some(claim) = claim {
-            may_lock &= claim.rule.is_shadow() || only_lockouts_object(claim, usage, now);
-        }
-    }
-    for ((claim, usage), outcome) in claims.iter().zip(usages).zip(outcomes) {
-        if let Some(claim) = claim.as_ref().filter(|claim| !claim.rule.is_shadow())
-            && let started_lock = (may_lock && trip_lockouts(claim, usage, now))
-            && let Some(denial) = forecast(claim.policy, claim.cost, usage, now, Backlog::default())
-        {
-            *outcome = Outcome::Denied(Denial { started_lock, ..denial });
-        }
-    }
-}
-
-#[cold]
-fn deny_in_shadow(claim: &Claim<'_>, usage: &mut impl Usage, now: Now) -> Denial {
-    let started_lock = only_lockouts_object(claim, usage, now) && trip_lockouts(claim, usage, now);
+/// The outcome of a claim that is not charged. If `may_lock`, it trips the lockouts that are full.
+fn deny(claim: &Claim<'_>, usage: &mut impl Usage, now: Now, may_lock: bool) -> Outcome {
+    let started_lock = may_lock && trip_lockouts(claim, usage, now);
     let denial = forecast(claim.policy, claim.cost, usage, now, Backlog::default());
-    Denial { started_lock, ..denial.unwrap_or(Denial::outright(Reason::Exceeded)) }
+    denial.map_or(Outcome::Untouched, |denial| Outcome::Denied(Denial { started_lock, ..denial }))
 }
 
 /// Locks the key under each limit that has no room, and says whether there was one.
-#[cold]
 fn trip_lockouts(claim: &Claim<'_>, usage: &mut impl Usage, now: Now) -> bool {
     let mut tripped = false;
     for limit in claim.policy.limits() {

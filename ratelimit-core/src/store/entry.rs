@@ -1,9 +1,9 @@
 //! Everything that is kept about one key, in its general form.
 
-use ratelimit_policy::Limit;
+use ratelimit_policy::{Limit, Policy};
 use smallvec::SmallVec;
 
-use super::decision::Usage;
+use super::decision::{self, Usage};
 use super::{Adjustment, is_slot};
 use crate::algorithm::concurrent::Concurrent;
 use crate::algorithm::fixed_window::FixedWindow;
@@ -11,7 +11,7 @@ use crate::algorithm::lockout::Lockout;
 use crate::algorithm::sliding_window::SlidingWindow;
 use crate::algorithm::stepped_bucket::SteppedBucket;
 use crate::algorithm::token_bucket::TokenBucket;
-use crate::algorithm::{Counter, Mark, Packed, Reading, Refund, with_counter};
+use crate::algorithm::{Counter, MAX_USED, Mark, Packed, Reading, Refund, with_counter};
 use crate::clock::Now;
 
 macro_rules! states {
@@ -126,6 +126,22 @@ impl Entry {
         }
     }
 
+    /// Charges a call of positive cost if nothing stands in its way.
+    #[inline(never)]
+    pub(crate) fn try_charge(&mut self, policy: &Policy, cost: u64, now: Now) -> bool {
+        if let ([cell], Some(limit)) = (&mut self.cells[..], policy.sole_limit())
+            && cell.limit == *limit
+            && self.banned_until_us <= now.us
+        {
+            return with_state!(&mut cell.state, counter => counter.try_charge(limit, now, limit.units(cost)));
+        }
+        let passes = decision::passes(policy, cost, self, now);
+        if passes {
+            decision::charge(policy, cost, self, now);
+        }
+        passes
+    }
+
     /// Whether forgetting the key would change no answer.
     pub(crate) fn is_recovered(&self, now: Now) -> bool {
         self.banned_until_us <= now.us && self.cells.iter().all(|cell| cell.is_recovered(now))
@@ -144,12 +160,15 @@ impl Entry {
             Adjustment::Refund { .. } => {}
             Adjustment::Debt { policy, units } => {
                 for limit in policy.limits().iter().filter(|limit| !limit.counts_calls()) {
-                    self.charge(limit, now, *units);
+                    let headroom = MAX_USED.saturating_sub(self.read(limit, now, 0).used);
+                    self.charge(limit, now, headroom.min(*units));
                 }
             }
-            Adjustment::Release { policy } => {
-                for &limit in policy.limits().iter().filter(|limit| is_slot(limit)) {
-                    self.refund(now, &Refund { limit, mark: Mark::default(), charged: 1, units: 1 });
+            Adjustment::Release { slots } => {
+                for cell in self.cells.iter_mut().filter(|cell| cell.limit.ordinal() < *slots) {
+                    if let State::Concurrent(in_flight) = &mut cell.state {
+                        in_flight.release();
+                    }
                 }
             }
             Adjustment::Lock { for_us } => self.banned_until_us = self.banned_until_us.max(now.us + for_us),

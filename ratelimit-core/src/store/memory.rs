@@ -1,6 +1,7 @@
 //! The store that keeps counts in this process.
 
 mod directory;
+mod express;
 mod page;
 mod record;
 mod shapes;
@@ -8,8 +9,11 @@ mod slot;
 mod table;
 
 use ratelimit_policy::Limit;
+use smallvec::SmallVec;
 
+pub(crate) use self::express::{Held, Refusal, Ticket, express};
 use self::record::Record;
+pub(crate) use self::shapes::Shape;
 use self::slot::Guard;
 pub(crate) use self::table::Table;
 use super::decision::{self, Usage};
@@ -20,10 +24,8 @@ use crate::clock::{Clock, Now};
 use crate::key::Fingerprint;
 
 /// A claim's hold on its key during a decision.
-#[derive(Default)]
-pub(crate) enum Seat<'a> {
+enum Seat<'a> {
     /// The claim has no state, or is not yet seated.
-    #[default]
     Empty,
     /// The table is full of keys that must be kept.
     Denied,
@@ -31,59 +33,33 @@ pub(crate) enum Seat<'a> {
 }
 
 /// Decides `claims`, whose keys must differ. See [`decision::decide`].
-///
-/// `seats` is scratch space of the same length.
-#[inline(always)]
-pub(crate) fn decide<'a>(
-    claims: &[Option<Claim<'a>>],
-    seats: &mut [Seat<'a>],
-    outcomes: &mut [Outcome],
-    clock: &Clock,
-    receipts: bool,
-    vetoed: bool,
-) -> bool {
-    if !try_seat(claims, seats) {
-        seat(claims, seats, clock);
-    }
-    // Read with the keys held, so that no charge is dated before one that it follows.
-    let admitted = decision::decide(claims, seats, outcomes, clock.now(), receipts, vetoed);
-    seats.fill_with(Seat::default);
-    admitted
+pub(crate) fn decide(claims: &[Option<Claim<'_>>], outcomes: &mut [Outcome], clock: &Clock, vetoed: bool) -> bool {
+    let mut seats: SmallVec<[Seat<'_>; 4]> = claims.iter().map(|_| Seat::Empty).collect();
+    seat(claims, &mut seats, clock);
+    // Read with the keys held, so that no key is dated before it was last forgotten.
+    decision::decide(claims, &mut seats, outcomes, clock.now(), vetoed)
 }
 
-/// [`decide`] for one claim, as yes or no.
-#[inline(always)]
-pub(crate) fn admits(claim: Claim<'_>, clock: &Clock) -> bool {
-    decide(&[Some(claim)], &mut [Seat::Empty], &mut [Outcome::Untouched], clock, false, false)
-}
-
-/// [`decide`] for any number of claims, with receipts.
+/// [`decide`] for a caller with nowhere to put the outcomes.
 pub(crate) fn verdict(claims: &[Option<Claim<'_>>], clock: &Clock, vetoed: bool) -> Verdict {
-    let mut seats: Vec<_> = claims.iter().map(|_| Seat::Empty).collect();
     let mut outcomes = vec![Outcome::Untouched; claims.len()];
-    let admitted = decide(claims, &mut seats, &mut outcomes, clock, true, vetoed);
-    Verdict { admitted, outcomes }
+    Verdict { admitted: decide(claims, &mut outcomes, clock, vetoed), outcomes }
 }
 
-/// Takes every remaining seat without waiting long, or says that it could not.
-#[inline(always)]
-fn try_seat<'a>(claims: &[Option<Claim<'a>>], seats: &mut [Seat<'a>]) -> bool {
+/// Takes the remaining seats, up to the first that would mean waiting.
+fn try_seat<'a>(claims: &[Option<Claim<'a>>], seats: &mut [Seat<'a>]) {
     for (claim, seat) in claims.iter().zip(seats) {
         if let (Some(claim), Seat::Empty) = (claim, &seat)
             && claim.is_counted()
         {
-            let Some(guard) = claim.ledger.table.try_lock(claim.print) else {
-                return false;
-            };
+            let Some(guard) = claim.ledger.table.try_lock(claim.print) else { return };
             *seat = Seat::Held(guard);
         }
     }
-    true
 }
 
 /// Takes every seat. It waits for a key, or inserts one, only while holding no other, so
 /// threads that name the same keys in opposite orders cannot deadlock.
-#[inline(never)]
 fn seat<'a>(claims: &[Option<Claim<'a>>], seats: &mut [Seat<'a>], clock: &Clock) {
     let is_own =
         |print: &dyn Fn(Fingerprint) -> bool| claims.iter().flatten().any(|claim| print(claim.print));
@@ -133,7 +109,6 @@ pub(crate) fn adjust(
 }
 
 impl Seat<'_> {
-    #[inline(always)]
     fn or<T>(&self, absent: T, held: impl FnOnce(&Record) -> T) -> T {
         match self {
             Self::Held(record) => held(record),
@@ -143,44 +118,36 @@ impl Seat<'_> {
 }
 
 impl Usage for Seat<'_> {
-    #[inline(always)]
     fn is_available(&self) -> bool {
         !matches!(self, Self::Denied)
     }
 
-    #[inline(always)]
     fn stamp(&self) -> u64 {
         self.or(0, Record::stamp)
     }
 
-    #[inline(always)]
     fn banned_until_us(&self) -> u64 {
         self.or(0, Record::banned_until_us)
     }
 
-    #[inline(always)]
     fn locked_until_us(&self) -> u64 {
         self.or(0, Record::locked_until_us)
     }
 
-    #[inline(always)]
     fn fits(&self, limit: &Limit, now: Now, units: u64) -> bool {
         matches!(self, Self::Held(record) if record.fits(limit, now, units))
     }
 
-    #[inline(always)]
     fn read(&self, limit: &Limit, now: Now, room: i64) -> Reading {
         if let Self::Held(record) = self { record.read(limit, now, room) } else { Reading::default() }
     }
 
-    #[inline(always)]
     fn charge(&mut self, limit: &Limit, now: Now, units: u64) {
         if let Self::Held(record) = self {
             record.charge(limit, now, units);
         }
     }
 
-    #[inline(always)]
     fn mark(&self, limit: &Limit) -> Mark {
         if let Self::Held(record) = self { record.mark(limit) } else { Mark::default() }
     }

@@ -2,15 +2,16 @@
 
 use std::num::NonZeroU64;
 
-use ratelimit_policy::{Limit, Policy};
+use ratelimit_policy::{Algorithm, Limit, Policy};
 
 use super::shapes::Shape;
 use crate::algorithm::lockout::Lockout;
 use crate::algorithm::{Counter, Mark, Packed, Reading, with_counter};
 use crate::clock::Now;
-use crate::store::decision::Usage;
+use crate::store::decision::{self, Usage};
 use crate::store::entry::{Cell, Entry};
 use crate::store::is_slot;
+use crate::algorithm::token_bucket::TokenBucket;
 
 pub(crate) struct Record {
     /// The bits of the key's fingerprint that its slot's tag does not hold.
@@ -25,6 +26,19 @@ enum Stored {
     // The first word's top bit is set, which leaves zero to tell the variants apart.
     Packed(NonZeroU64, u64),
     Spilled(Box<Entry>),
+}
+
+/// A charge that has been worked out.
+#[derive(Clone, Copy)]
+pub(super) enum Staged {
+    Packed(Packed),
+    Spilled,
+    Done,
+}
+
+#[inline(never)]
+fn charge_packed(first: u64, second: u64, limit: &Limit, now: Now, units: u64) -> Option<Packed> {
+    with_counter!(limit, State => State::charge_packed([first, second], limit, now, units))
 }
 
 const TOP_BIT: NonZeroU64 = NonZeroU64::new(1 << 63).unwrap();
@@ -102,6 +116,43 @@ impl Record {
             None => (None, Stored::Spilled(Box::new(entry))),
         };
         result
+    }
+
+    /// Has a key with no state count under `shape`.
+    #[inline(always)]
+    pub(super) fn begin(&mut self, shape: Shape) {
+        if let Stored::Packed(..) = self.stored {
+            self.shape.get_or_insert(shape);
+        }
+    }
+
+    /// Works out a charge, if it passes and the state keeps its form.
+    ///
+    /// Nothing changes before [`Self::commit`], unless this `is_last` of the call's keys.
+    #[inline(always)]
+    pub(super) fn stage(&mut self, shape: Shape, cost: u64, now: Now, is_last: bool) -> Option<Staged> {
+        match &mut self.stored {
+            Stored::Packed(first, second) => {
+                let limit = shape.limit().filter(|_| self.shape == Some(shape))?;
+                let (words, units) = ([first.get() ^ TOP_BIT.get(), *second], limit.units(cost));
+                let charged = match limit.algorithm() {
+                    Algorithm::TokenBucket => TokenBucket::charge_packed(words, limit, now, units),
+                    _ => charge_packed(words[0], words[1], limit, now, units),
+                };
+                charged.map(Staged::Packed)
+            }
+            Stored::Spilled(entry) if is_last => entry.try_charge(shape.policy(), cost, now).then_some(Staged::Done),
+            Stored::Spilled(entry) => decision::passes(shape.policy(), cost, &**entry, now).then_some(Staged::Spilled),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn commit(&mut self, shape: Shape, cost: u64, now: Now, staged: Staged) {
+        match (staged, &mut self.stored) {
+            (Staged::Packed(words), Stored::Packed(first, second)) => (*first, *second) = (TOP_BIT | words[0], words[1]),
+            (Staged::Spilled, Stored::Spilled(entry)) => _ = entry.try_charge(shape.policy(), cost, now),
+            _ => {}
+        }
     }
 
     /// Whether forgetting the key would change no answer.

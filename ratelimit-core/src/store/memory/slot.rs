@@ -74,18 +74,24 @@ impl<T> Slot<T> {
     }
 
     /// Waits for the lock, for as long as the slot has `tag`.
+    #[inline(always)]
     pub(super) fn lock(&self, tag: Tag) -> Option<Guard<'_, T>> {
-        let mut spins = 1;
+        self.try_lock(tag).or_else(|| self.lock_contended(tag))
+    }
+
+    #[cold]
+    fn lock_contended(&self, tag: Tag) -> Option<Guard<'_, T>> {
+        let mut spins = 4;
         while self.tag() == tag {
-            if let Some(guard) = self.try_lock(tag) {
-                return Some(guard);
-            }
             // A holder keeps the lock for nanoseconds, unless it has lost its core.
             if spins > 64 || cfg!(ratelimit_loom) {
                 yield_now();
             } else {
                 (0..spins).for_each(|_| spin_loop());
                 spins *= 2;
+            }
+            if let Some(guard) = self.try_lock(tag) {
+                return Some(guard);
             }
         }
         None

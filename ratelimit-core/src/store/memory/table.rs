@@ -92,8 +92,9 @@ impl Table {
         self.directory.get(route(tag))?.find(tag, check, Slot::try_lock)
     }
 
-    /// Locks a key, unless it is absent or being moved.
-    fn lock_in_place(&self, print: Fingerprint) -> Option<Guard<'_, Record>> {
+    /// Locks a key, unless it is absent or being moved. The caller must hold no other.
+    #[inline(always)]
+    pub(super) fn lock_in_place(&self, print: Fingerprint) -> Option<Guard<'_, Record>> {
         if print == self.bare_print {
             return self.bare.lock(Tag::VACANT);
         }
