@@ -43,14 +43,28 @@ fn grow<K, F: Fn(&K) -> bool>(keys: &[K], fresh: impl Fn() -> F) -> [f64; 4] {
     std::array::from_fn(|figure| median(runs.map(|run| run[figure]).into()))
 }
 
-fn rows<K: Hash + Eq + Clone + Sync>(name: &str, key: fn(u64) -> K, policy: &str, ours: fn(&Limiter, &K) -> bool) {
+fn rows<K: Hash + Eq + Clone + Sync>(
+    name: &str,
+    key: fn(u64) -> K,
+    policy: &str,
+    ours: fn(&Limiter, &K) -> bool,
+) {
     let keys = Load::uniform(KEYS, key).known;
     let fresh = || {
         let limiter = Limiter::builder().policy("grow", policy).build().unwrap();
         move |key: &K| ours(&limiter, key)
     };
-    let all = [grow(&keys, fresh), grow(&keys, || peers::shipped(peers::deep())), grow(&keys, || peers::with_foldhash(peers::deep()))];
-    let measures = [("first call on a key", "ns"), ("memory per key", "bytes"), ("slowest call", "us CPU"), ("allocations on a second call", "")];
+    let all = [
+        grow(&keys, fresh),
+        grow(&keys, || peers::shipped(peers::deep())),
+        grow(&keys, || peers::with_foldhash(peers::deep())),
+    ];
+    let measures = [
+        ("first call on a key", "ns"),
+        ("memory per key", "bytes"),
+        ("slowest call", "us CPU"),
+        ("allocations on a second call", ""),
+    ];
     for (figure, (measure, unit)) in measures.into_iter().enumerate() {
         figures(&format!("{name}: {measure}"), unit, &all.map(|peer| peer[figure]));
     }

@@ -57,7 +57,8 @@ impl<K: Clone + Sync> Load<K> {
                 (began, Instant::now())
             };
             let spans: Vec<_> = std::thread::scope(|scope| {
-                let threads: Vec<_> = (0..self.threads).map(|thread| scope.spawn(move || run(thread))).collect();
+                let threads: Vec<_> =
+                    (0..self.threads).map(|thread| scope.spawn(move || run(thread))).collect();
                 threads.into_iter().map(|thread| thread.join().unwrap()).collect()
             });
             let (began, ended) = spans.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap();

@@ -36,7 +36,12 @@ fn keyless() -> Result<(), RateLimited> {
     Ok(())
 }
 
-fn cells<K>(name: &str, count: usize, key: fn(u64) -> K, ours: impl Fn(&K) -> bool + Sync + Copy) -> [Vec<f64>; 2]
+fn cells<K>(
+    name: &str,
+    count: usize,
+    key: fn(u64) -> K,
+    ours: impl Fn(&K) -> bool + Sync + Copy,
+) -> [Vec<f64>; 2]
 where
     K: Hash + Eq + Clone + Send + Sync,
 {
@@ -64,7 +69,8 @@ pub fn run() {
     ]
     .concat();
     let against = |peer: usize| ratios.iter().map(move |cell| cell[peer]);
-    let mean = |peer| format!("{:.2}x", (against(peer).map(f64::ln).sum::<f64>() / ratios.len() as f64).exp());
+    let mean =
+        |peer| format!("{:.2}x", (against(peer).map(f64::ln).sum::<f64>() / ratios.len() as f64).exp());
     let least = |peer| format!("{:.2}x", against(peer).fold(f64::MAX, f64::min));
     line("geometric mean", "", "", &mean(0), &mean(1));
     line("worst cell", "", "", &least(0), &least(1));
@@ -83,7 +89,8 @@ pub fn run_huge() {
     heading("Ten million keys");
     let load = Load::uniform(10_000_000, peers::integer);
     let mut timer = None;
-    let heap = ratelimit_workspace::Counting::measure(|| timer = Some(load.of(|id| huge_integers(id).is_ok())));
+    let heap =
+        ratelimit_workspace::Counting::measure(|| timer = Some(load.of(|id| huge_integers(id).is_ok())));
     beside_governor("integer, 1 thread", &load, timer.unwrap());
     crate::harness::figures("memory per key", "bytes", &[heap.bytes as f64 / 1e7]);
 }

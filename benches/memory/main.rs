@@ -18,6 +18,7 @@ fn main() {
 
     harness::line("", "unit", "ours", "governor", "governor + foldhash");
     println!("|---|--:|--:|--:|--:|");
-    let sections: [(_, fn()); _] = [("keyed", keyed::run), ("paths", paths::run), ("growth", growth::run), ("huge", keyed::run_huge)];
+    let sections: [(_, fn()); _] =
+        [("keyed", keyed::run), ("paths", paths::run), ("growth", growth::run), ("huge", keyed::run_huge)];
     sections.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, run)| run());
 }

@@ -98,7 +98,8 @@ pub fn run() {
     }
 
     heading("Options and interfaces, 1000 keys");
-    let subjects = (0..10_000).fold(Rule::new().tier("pro", DEEP), |rule, n| rule.subject(n.to_string(), "9/s"));
+    let subjects =
+        (0..10_000).fold(Rule::new().tier("pro", DEEP), |rule, n| rule.subject(n.to_string(), "9/s"));
     limiter.set_rule("overridden", subjects).unwrap();
     rows! { &ids;
         "async fn" => |id| is_ready_ok(awaited(*id)),
@@ -123,8 +124,19 @@ pub fn run() {
     for (name, count) in [("two keys", 2), ("three keys", 3)] {
         let shipped: Vec<_> = (0..count).map(|_| peers::shipped(peers::deep())).collect();
         let folded: Vec<_> = (0..count).map(|_| peers::with_foldhash(peers::deep())).collect();
-        let ours = if count == 2 { ids.of(|id| two_keys(*id).is_ok()) } else { ids.of(|id| three_keys(*id).is_ok()) };
-        row(name, &[ours, ids.of(|id| shipped.iter().all(|check| check(id))), ids.of(|id| folded.iter().all(|check| check(id)))]);
+        let ours = if count == 2 {
+            ids.of(|id| two_keys(*id).is_ok())
+        } else {
+            ids.of(|id| three_keys(*id).is_ok())
+        };
+        row(
+            name,
+            &[
+                ours,
+                ids.of(|id| shipped.iter().all(|check| check(id))),
+                ids.of(|id| folded.iter().all(|check| check(id))),
+            ],
+        );
     }
 
     heading("Refusals, 1000 keys");

@@ -24,7 +24,11 @@ pub fn with_foldhash<K: Hash + Eq + Clone>(quota: Quota) -> impl Fn(&K) -> bool 
 }
 
 /// Times `ours` beside both governors on the same keys.
-pub fn beside_governor<K: Hash + Eq + Clone + Send + Sync>(name: &str, load: &Load<K>, ours: Timer<'_>) -> Vec<f64> {
+pub fn beside_governor<K: Hash + Eq + Clone + Send + Sync>(
+    name: &str,
+    load: &Load<K>,
+    ours: Timer<'_>,
+) -> Vec<f64> {
     let quota = if load.admitted { deep() } else { Quota::per_hour(NonZeroU32::MIN) };
     row(name, &[ours, load.of(shipped(quota)), load.of(with_foldhash(quota))])
 }

@@ -53,6 +53,12 @@ pub(crate) trait Counter: Default {
 
     fn unpack(words: Packed) -> Self;
 
+    /// False if a charge now would give a packed state something to allocate.
+    #[inline(always)]
+    fn stays_packed(&self, _limit: &Limit, _now: Now) -> bool {
+        true
+    }
+
     /// When the lock that this limit started ends; 0 if there is none.
     #[inline(always)]
     fn locked_until_us(&self) -> u64 {
@@ -76,7 +82,11 @@ pub(crate) trait Counter: Default {
     #[inline(always)]
     fn charge_packed(words: Packed, limit: &Limit, now: Now, units: u64) -> Option<Packed> {
         let mut state = Self::unpack(words);
-        if state.try_charge(limit, now, units) { state.pack() } else { None }
+        if state.stays_packed(limit, now) && state.try_charge(limit, now, units) {
+            state.pack()
+        } else {
+            None
+        }
     }
 
     /// How this limit stands for a call that needs `room` or less to be in use.

@@ -12,8 +12,8 @@ use std::sync::atomic::Ordering;
 
 pub(crate) use self::grant::{Borrowed, One};
 pub use self::grant::{Grant, Permits, Slots};
-pub use self::step::Step;
 use self::lane::Hashed;
+pub use self::step::Step;
 use crate::key::{KeyText, Request};
 use crate::limiter::Inner;
 use crate::rules::{ActiveRule, Ledger, Snapshot, explain_missing};
@@ -23,7 +23,10 @@ use crate::{Limiter, Permit, RateLimited, Reason, Status, watch};
 
 /// Decides a call if that can be done at once. A request of `None` is a key that was skipped.
 #[inline(always)]
-pub(crate) fn begin<'a, G: Grant<'a, N>, const N: usize>(limiter: &'a Limiter, requests: &[Option<Request<'_>>; N]) -> Step<G::Output> {
+pub(crate) fn begin<'a, G: Grant<'a, N>, const N: usize>(
+    limiter: &'a Limiter,
+    requests: &[Option<Request<'_>>; N],
+) -> Step<G::Output> {
     let (inner, mut tickets) = (&*limiter.inner, [None; N]);
     let version = inner.rules.version();
     for position in 0..N {
@@ -45,7 +48,11 @@ pub(crate) fn begin<'a, G: Grant<'a, N>, const N: usize>(limiter: &'a Limiter, r
 
 /// [`begin`] cut down for a caller that needs no permits: whether its lanes admit the call.
 #[inline(always)]
-pub(crate) fn passes_by_lanes<'a, const N: usize>(inner: &'a Inner, keys: &[Option<Hashed>; N], refusal: &mut Refusal<'a>) -> bool {
+pub(crate) fn passes_by_lanes<'a, const N: usize>(
+    inner: &'a Inner,
+    keys: &[Option<Hashed>; N],
+    refusal: &mut Refusal<'a>,
+) -> bool {
     let (version, mut tickets) = (inner.rules.version(), [None; N]);
     for position in 0..N {
         let Some(key) = keys[position] else { continue };
@@ -57,19 +64,35 @@ pub(crate) fn passes_by_lanes<'a, const N: usize>(inner: &'a Inner, keys: &[Opti
 
 /// Answers a call that the express way has not admitted.
 #[inline(always)]
-pub(crate) fn go_on<'a, G: Grant<'a, N>, const N: usize>(limiter: &'a Limiter, requests: &[Option<Request<'_>>; N], refusal: &Refusal<'_>) -> Step<G::Output> {
+pub(crate) fn go_on<'a, G: Grant<'a, N>, const N: usize>(
+    limiter: &'a Limiter,
+    requests: &[Option<Request<'_>>; N],
+    refusal: &Refusal<'_>,
+) -> Step<G::Output> {
     match (refusal, &requests[..]) {
-        (Some((ledger, denial)), [Some(request @ Request { wait_us: 0, .. })]) => Step::Done(Err(refused_by(ledger, request, 0, denial))),
+        (Some((ledger, denial)), [Some(request @ Request { wait_us: 0, .. })]) => {
+            Step::Done(Err(refused_by(ledger, request, 0, denial)))
+        }
         _ => decide_in_full::<G, N>(limiter, requests),
     }
 }
 
 /// Fills in `claims`, unless the call is misconfigured, repeats a key, or has a store or a queue to wait for.
-fn claim_at_once<'a>(inner: &'a Inner, snapshot: &'a Snapshot, requests: &[Option<Request<'_>>], claims: &mut [Option<Claim<'a>>]) -> bool {
+fn claim_at_once<'a>(
+    inner: &'a Inner,
+    snapshot: &'a Snapshot,
+    requests: &[Option<Request<'_>>],
+    claims: &mut [Option<Claim<'a>>],
+) -> bool {
     for (position, request) in requests.iter().enumerate() {
         match request.as_ref().map(|request| resolve(inner, snapshot, request)) {
             None => {}
-            Some(Ok(claim)) if claim.ledger.waiters.load(Ordering::Relaxed) == 0 && first_naming(&claims[..position], &claim).is_none() => claims[position] = Some(claim),
+            Some(Ok(claim))
+                if claim.ledger.waiters.load(Ordering::Relaxed) == 0
+                    && first_naming(&claims[..position], &claim).is_none() =>
+            {
+                claims[position] = Some(claim)
+            }
             Some(_) => return false,
         }
     }
@@ -77,16 +100,27 @@ fn claim_at_once<'a>(inner: &'a Inner, snapshot: &'a Snapshot, requests: &[Optio
 }
 
 #[inline(never)]
-fn decide_in_full<'a, G: Grant<'a, N>, const N: usize>(limiter: &'a Limiter, requests: &[Option<Request<'_>>; N]) -> Step<G::Output> {
+fn decide_in_full<'a, G: Grant<'a, N>, const N: usize>(
+    limiter: &'a Limiter,
+    requests: &[Option<Request<'_>>; N],
+) -> Step<G::Output> {
     let inner = &*limiter.inner;
     inner.rules.with(|snapshot| {
         let (mut claims, mut outcomes) = ([None; N], [const { Outcome::Untouched }; N]);
         if inner.store.is_local() && claim_at_once(inner, snapshot, requests, &mut claims) {
             if memory::decide(&claims, &mut outcomes, &inner.clock, false) {
                 report_admitted(inner, &claims, &outcomes);
-                return Step::Done(Ok(G::from_permits(std::array::from_fn(|position| match &claims[position] {
-                    Some(claim) => Permit::new(limiter, claim, std::mem::take(&mut outcomes[position]), claim.cost, true),
-                    None => Permit::free(Status::UNLIMITED),
+                return Step::Done(Ok(G::from_permits(std::array::from_fn(|position| {
+                    match &claims[position] {
+                        Some(claim) => Permit::new(
+                            limiter,
+                            claim,
+                            std::mem::take(&mut outcomes[position]),
+                            claim.cost,
+                            true,
+                        ),
+                        None => Permit::free(Status::UNLIMITED),
+                    }
                 }))));
             }
             if patience_us(requests, &outcomes).is_none() {
@@ -139,8 +173,8 @@ fn report_admitted(inner: &Inner, claims: &[Option<Claim<'_>>], outcomes: &[Outc
     for (claim, outcome) in claims.iter().zip(outcomes) {
         match (claim, outcome) {
             (Some(claim), Outcome::Denied(denial)) => inner.reporter.shadow_refusal(&claim.rule.name, denial),
-            (Some(claim), Outcome::Charged(receipt)) if watch::is_on() => {
-                watch::note(claim, receipt.status)
+            (Some(claim), Outcome::Charged(receipt)) if claim.is_counted() && !claim.rule.is_shadow() => {
+                watch::note(&claim.rule.name, receipt.status)
             }
             _ => {}
         }

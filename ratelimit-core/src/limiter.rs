@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use ratelimit_policy::{Limit, Policy};
 
-use crate::call::{self, Borrowed, Step};
 use crate::call::lane::{self, Lane};
+use crate::call::{self, Borrowed, Step};
 use crate::clock::{Clock, span_us};
 use crate::key::{AsKey, Fingerprint, KeyRef, Request};
 use crate::queue::Queues;
 use crate::report::Reporter;
 use crate::rules::{ActiveRule, RuleSet, Rules, explain_missing};
 use crate::source::Sources;
-use crate::store::{Adjustment, Claim, Outcome, Store, decision};
 use crate::store::memory::{self, Shape, Ticket};
+use crate::store::{Adjustment, Claim, Outcome, Store, decision};
 use crate::{Error, ErrorKind, LimiterBuilder, Permit, RateLimited, Rule, Status};
 
 /// Decides calls: a set of rules and the counts under them. Clones share both.
@@ -145,10 +145,13 @@ impl Limiter {
             return false;
         };
         let (claim, mut refusal) = (inner.loose_claim(&key.request(), &policy), None);
-        let ticket = |shape| [Some(Ticket { ledger: claim.ledger, print: claim.print, shape, cost: claim.cost })];
+        let ticket =
+            |shape| [Some(Ticket { ledger: claim.ledger, print: claim.print, shape, cost: claim.cost })];
         let shape = policy.sole_limit().filter(|_| claim.cost > 0).and_then(Shape::of);
-        shape.is_some_and(|shape| memory::express(&ticket(shape), &inner.clock, &mut refusal).is_some())
-            || (refusal.is_none() && memory::decide(&[Some(claim)], &mut [Outcome::Untouched], &inner.clock, false))
+        shape.is_some_and(|shape| {
+            memory::express(&ticket(shape), &inner.clock, &mut refusal, |_| true, |_| false)
+        }) || (refusal.is_none()
+            && memory::decide(&[Some(claim)], &mut [Outcome::Untouched], &inner.clock, false))
     }
 
     /// [`consume_token`](Self::consume_token) without blocking.

@@ -7,8 +7,8 @@ use ratelimit_policy::Policy;
 
 use crate::algorithm::Refund;
 use crate::key::Fingerprint;
-use crate::store::{Adjustment, Claim, Marks, Outcome, Receipt, is_slot};
 use crate::store::memory::Ticket;
+use crate::store::{Adjustment, Claim, Marks, Outcome, Receipt, is_slot};
 use crate::{Limiter, Status};
 
 /// An admitted call's charge on one key.
@@ -107,7 +107,8 @@ impl<'a> Permit<'a> {
         match outcome {
             Outcome::Charged(Receipt { status, stamp, marks }) => {
                 let slot = (counts_call && claim.policy.slots() > 0).then(|| Slot::new(limiter, claim));
-                let (limiter, account, policy) = (Cow::Borrowed(limiter), Account::of(claim), claim.policy.clone());
+                let (limiter, account, policy) =
+                    (Cow::Borrowed(limiter), Account::of(claim), claim.policy.clone());
                 let charge = Charge { limiter, account, policy, cost, counts_call, stamp, marks };
                 Self { status, degraded: false, charge: Some(charge), slot }
             }
@@ -120,8 +121,17 @@ impl<'a> Permit<'a> {
     #[inline(always)]
     pub(crate) fn of_ticket(limiter: &'a Limiter, ticket: &Ticket<'_>, receipt: Receipt) -> Self {
         let Receipt { status, stamp, marks } = receipt;
-        let (account, policy) = (Account { ledger: ticket.ledger.number, print: ticket.print }, ticket.shape.policy().clone());
-        let charge = Charge { limiter: Cow::Borrowed(limiter), account, policy, cost: ticket.cost, counts_call: true, stamp, marks };
+        let (account, policy) =
+            (Account { ledger: ticket.ledger.number, print: ticket.print }, ticket.shape.policy().clone());
+        let charge = Charge {
+            limiter: Cow::Borrowed(limiter),
+            account,
+            policy,
+            cost: ticket.cost,
+            counts_call: true,
+            stamp,
+            marks,
+        };
         Self { status, degraded: false, charge: Some(charge), slot: None }
     }
 
@@ -167,8 +177,7 @@ impl<'a> Permit<'a> {
             Ordering::Less => charge.refund(charge.cost - cost, false),
             Ordering::Equal => {}
             Ordering::Greater => {
-                let debt =
-                    Adjustment::Debt { policy: charge.policy.clone(), units: cost - charge.cost };
+                let debt = Adjustment::Debt { policy: charge.policy.clone(), units: cost - charge.cost };
                 charge.account.adjust(&charge.limiter, debt);
             }
         }
@@ -188,7 +197,15 @@ impl<'a> Permit<'a> {
     pub fn into_owned(self) -> Permit<'static> {
         let charge = self.charge.map(|charge| {
             let Charge { limiter, account, policy, cost, counts_call, stamp, marks } = charge;
-            Charge { limiter: Cow::Owned(limiter.into_owned()), account, policy, cost, counts_call, stamp, marks }
+            Charge {
+                limiter: Cow::Owned(limiter.into_owned()),
+                account,
+                policy,
+                cost,
+                counts_call,
+                stamp,
+                marks,
+            }
         });
         Permit { status: self.status, degraded: self.degraded, charge, slot: self.slot }
     }

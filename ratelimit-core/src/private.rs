@@ -5,24 +5,47 @@ use std::marker::PhantomData;
 pub use ratelimit_macros::key;
 
 pub use crate::__register as register;
+use crate::call::lane::Hashed;
 use crate::call::{self, Grant, Step};
 pub use crate::call::{Permits, Slots};
 pub use crate::handler::{Adapter, AnyResponse, adapter, into_response, responder};
 use crate::key::AsKey;
-use crate::store::memory::Refusal;
 pub use crate::key::{Head, Probe, Request, Role, Site, cost};
+use crate::permit::Slot;
+use crate::store::memory::Refusal;
 use crate::{Key, Limiter, Permit, RateLimitCallback, RateLimited, current};
 
-/// Starts an annotated function's call. Only this much is repeated in each function.
-#[inline(always)]
+/// Starts an annotated function's call. `None` says that it has passed, with nothing to hold.
+///
+/// Only this much is repeated in each function, and only in optimised builds.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn enter_bare<const N: usize>(
+    limiter: Option<&Limiter>,
+    requests: [Option<Request<'_>>; N],
+) -> Option<Step<[Option<Slot>; N]>> {
+    let (mut keys, mut is_hashed, mut refusal) = ([None; N], true, None);
+    for position in 0..N {
+        if let Some(request) = &requests[position] {
+            keys[position] = Hashed::new(request);
+            is_hashed &= keys[position].is_some();
+        }
+    }
+    if is_hashed && passes_by_lanes(limiter, &keys, &mut refusal) {
+        return None;
+    }
+    // Copied, so that a call that passes never has to write them to memory.
+    Some(go_on(limiter, &requests.map(|request| request), &refusal))
+}
+
+/// Starts the call of an annotated function that keeps its permits.
+#[inline(never)]
 pub fn enter<G, T, const N: usize>(limiter: Option<&Limiter>, requests: [Option<Request<'_>>; N]) -> Step<T>
 where
     G: for<'a> Grant<'a, N, Output = T>,
 {
-    let mut refusal = None;
-    match G::BARE {
-        Some(bare) if passes_at_once(limiter, &requests, &mut refusal) => Step::Done(Ok(bare)),
-        _ => go_on::<G, T, N>(limiter, &requests, &refusal),
+    match lasting(limiter) {
+        Some(limiter) => call::begin::<G, N>(limiter, &requests),
+        None => enter::<G, T, N>(Some(&Limiter::current()), requests),
     }
 }
 
@@ -36,27 +59,31 @@ fn lasting(limiter: Option<&Limiter>) -> Option<&Limiter> {
 }
 
 #[inline(never)]
-fn passes_at_once<'a, const N: usize>(limiter: Option<&'a Limiter>, requests: &[Option<Request<'_>>; N], refusal: &mut Refusal<'a>) -> bool {
+fn passes_by_lanes<'a, const N: usize>(
+    limiter: Option<&'a Limiter>,
+    keys: &[Option<Hashed>; N],
+    refusal: &mut Refusal<'a>,
+) -> bool {
     match lasting(limiter) {
-        Some(limiter) => call::passes_at_once(&limiter.inner, requests, refusal),
-        None => passes_on_thread_default(requests),
+        Some(limiter) => call::passes_by_lanes(&limiter.inner, keys, refusal),
+        None => passes_on_thread_default(keys),
     }
 }
 
-#[inline(never)]
-fn passes_on_thread_default<const N: usize>(requests: &[Option<Request<'_>>; N]) -> bool {
-    current::with_override(|limiter| passes_at_once(Some(limiter), requests, &mut None)).unwrap_or(false)
+#[cold]
+fn passes_on_thread_default<const N: usize>(keys: &[Option<Hashed>; N]) -> bool {
+    current::with_override(|limiter| passes_by_lanes(Some(limiter), keys, &mut None)).unwrap_or(false)
 }
 
 #[inline(never)]
-fn go_on<G, T, const N: usize>(limiter: Option<&Limiter>, requests: &[Option<Request<'_>>; N], refusal: &Refusal<'_>) -> Step<T>
-where
-    G: for<'a> Grant<'a, N, Output = T>,
-{
+fn go_on<const N: usize>(
+    limiter: Option<&Limiter>,
+    requests: &[Option<Request<'_>>; N],
+    refusal: &Refusal<'_>,
+) -> Step<[Option<Slot>; N]> {
     match lasting(limiter) {
-        Some(limiter) if G::BARE.is_some() => call::go_on::<G, N>(limiter, requests, refusal),
-        Some(limiter) => call::begin::<G, N>(limiter, requests),
-        None => go_on::<G, T, N>(Some(&Limiter::current()), requests, refusal),
+        Some(limiter) if refusal.is_some() => call::go_on::<Slots, N>(limiter, requests, refusal),
+        _ => enter::<Slots, _, N>(limiter, *requests),
     }
 }
 

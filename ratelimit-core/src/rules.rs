@@ -86,7 +86,8 @@ impl Rules {
 
     /// Calls `read` with the rules in force.
     pub(crate) fn with<T>(&self, read: impl Fn(&Snapshot) -> T) -> T {
-        self.if_cached(self.version(), |snapshot| Some(read(snapshot))).unwrap_or_else(|| read(&self.refresh()))
+        self.if_cached(self.version(), |snapshot| Some(read(snapshot)))
+            .unwrap_or_else(|| read(&self.refresh()))
     }
 
     #[cold]

@@ -108,8 +108,6 @@ impl Claim<'_> {
     pub(crate) fn is_counted(&self) -> bool {
         !self.policy.limits().is_empty()
     }
-
-
 }
 
 #[inline(always)]

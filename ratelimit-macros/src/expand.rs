@@ -101,22 +101,29 @@ impl<'a> Expansion<'a> {
         let finish = if self.is_async() { quote!(#step.await) } else { quote!(#step.block()) };
         let ((held, passed), refused) = (self.passed(), self.refused(&refusal));
 
+        let (ok, err) = (quote!(::core::result::Result::Ok), quote!(::core::result::Result::Err));
+        let answer = |passed| quote!(match #finish { #ok(#held) => #passed, #err(#refusal) => #refused });
+
         // `step` has a statement to itself, so that what the keys borrow is let go before `.await`.
-        let checked = |prelude, enter| {
-            let check = quote! {
-                #prelude
-                let #step = #enter;
-                match #finish {
-                    ::core::result::Result::Ok(#held) => #passed,
-                    ::core::result::Result::Err(#refusal) => #refused,
-                }
-            };
-            self.body.replace(self.function, check)
+        let checked = |prelude, enter, answer| {
+            self.body.replace(self.function, quote!(#prelude let #step = #enter; #answer))
         };
         let Timing::Deferred { is_bare } = self.body.timing else {
-            return Ok(checked(prelude, quote!(#private::enter::<#private::#grant, _, _>(#requests))));
+            if self.stack.keeps_permits() {
+                return Ok(checked(
+                    prelude,
+                    quote!(#private::enter::<#private::Permits, _, _>(#requests)),
+                    answer(passed),
+                ));
+            }
+            // A call that passes at once has no step, which spares it from moving one about.
+            let (some, none) = (quote!(::core::option::Option::Some), quote!(::core::option::Option::None));
+            let slots = answer(quote!(#some(#held)));
+            let answer = quote!(let #held = match #step { #none => #none, #some(#step) => #slots }; match () { () => #passed });
+            return Ok(checked(prelude, quote!(#private::enter_bare(#requests)), answer));
         };
-        let mut body = checked(TokenStream::new(), quote!(#keys.enter::<#private::#grant, _>()));
+        let mut body =
+            checked(TokenStream::new(), quote!(#keys.enter::<#private::#grant, _>()), answer(passed));
         if !is_bare {
             body = self.without_early_return(body)?;
         }

@@ -1,33 +1,37 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-/// The system's allocator, counting each thread's use of it.
+/// The system's allocator, counting its use.
 pub struct Counting;
 
 thread_local! {
-    static USE: Cell<HeapUse> = const { Cell::new(HeapUse { allocations: 0, bytes: 0 }) };
+    static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
 }
 
-/// What one thread has done to the heap.
+static BYTES: AtomicI64 = AtomicI64::new(0);
+
+/// What was done to the heap.
 #[derive(Clone, Copy, Debug)]
 pub struct HeapUse {
-    /// How many times it allocated.
+    /// How many times the calling thread allocated.
     pub allocations: u64,
-    /// Bytes allocated, less those freed.
+    /// Bytes allocated, less those freed, by every thread.
     pub bytes: i64,
 }
 
 impl Counting {
-    /// What `work` does to the heap on this thread. This must be the global allocator.
+    /// What `work` does to the heap. This must be the global allocator.
     pub fn measure(work: impl FnOnce()) -> HeapUse {
-        let before = USE.get();
+        let (allocations, bytes) = (ALLOCATIONS.get(), BYTES.load(Relaxed));
         work();
-        HeapUse { allocations: USE.get().allocations - before.allocations, bytes: USE.get().bytes - before.bytes }
+        HeapUse { allocations: ALLOCATIONS.get() - allocations, bytes: BYTES.load(Relaxed) - bytes }
     }
 }
 
 fn count(allocations: u64, bytes: i64) {
-    USE.set(HeapUse { allocations: USE.get().allocations + allocations, bytes: USE.get().bytes + bytes });
+    ALLOCATIONS.set(ALLOCATIONS.get() + allocations);
+    BYTES.fetch_add(bytes, Relaxed);
 }
 
 // SAFETY: every call is passed on to `System` unchanged.

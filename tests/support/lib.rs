@@ -2,10 +2,10 @@
 
 mod allocations;
 mod logs;
+pub mod report;
 mod wait;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
-pub mod report;
 
 pub use allocations::{Counting, HeapUse};
 pub use logs::Logs;

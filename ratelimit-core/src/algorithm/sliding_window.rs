@@ -41,6 +41,14 @@ impl SlidingWindow {
         self.older.iter().chain([&self.newest])
     }
 
+    /// Whether a charge at `at_us`, which is not before the newest run, joins that run.
+    #[inline(always)]
+    fn shares_run(&self, limit: &Limit, at_us: u64) -> bool {
+        at_us == self.newest.at_us
+            || ((limit.count() > EXACT_RUNS || self.total >= EXACT_RUNS)
+                && at_us - self.newest.at_us <= at_us % (limit.period_us() / EXACT_RUNS))
+    }
+
     /// Adds a run that is no older than the others.
     #[inline(always)]
     pub(crate) fn push(&mut self, run: Run) {
@@ -90,11 +98,7 @@ impl Counter for SlidingWindow {
             (self.total, self.newest.units) = (0, 0);
         }
         let run = Run { at_us: now.us.max(self.newest.at_us), units };
-        let slice_us = limit.period_us() / EXACT_RUNS;
-        let shares_run = run.at_us == self.newest.at_us
-            || ((limit.count() > EXACT_RUNS || self.total >= EXACT_RUNS)
-                && run.at_us - self.newest.at_us <= run.at_us % slice_us);
-        if shares_run {
+        if self.shares_run(limit, run.at_us) {
             self.newest = Run { units: self.newest.units + run.units, ..run };
             self.total += run.units;
         } else {
@@ -119,6 +123,11 @@ impl Counter for SlidingWindow {
         if run.units == 0 {
             self.older.remove(position);
         }
+    }
+
+    #[inline(always)]
+    fn stays_packed(&self, limit: &Limit, now: Now) -> bool {
+        self.used(limit, now) == 0 || self.shares_run(limit, now.us.max(self.newest.at_us))
     }
 
     #[inline(always)]

@@ -16,16 +16,27 @@ pub trait Grant<'a, const N: usize> {
 
     /// The same, for a call that took the express way.
     #[inline(always)]
-    fn from_held(limiter: &'a Limiter, tickets: &[Option<Ticket<'_>>; N], held: &Held<'_, '_>) -> Self::Output {
+    fn from_held(
+        limiter: &'a Limiter,
+        tickets: &[Option<Ticket<'_>>; N],
+        held: &Held<'_, '_>,
+    ) -> Self::Output {
         match Self::BARE {
             Some(bare) if !watch::is_on() => bare,
-            _ => Self::from_permits(std::array::from_fn(|position| permit(limiter, tickets[position], held, position))),
+            _ => Self::from_permits(std::array::from_fn(|position| {
+                permit(limiter, tickets[position], held, position)
+            })),
         }
     }
 }
 
 #[inline(always)]
-fn permit<'a>(limiter: &'a Limiter, ticket: Option<Ticket<'_>>, held: &Held<'_, '_>, position: usize) -> Permit<'a> {
+fn permit<'a>(
+    limiter: &'a Limiter,
+    ticket: Option<Ticket<'_>>,
+    held: &Held<'_, '_>,
+    position: usize,
+) -> Permit<'a> {
     if let Some(ticket) = ticket
         && let Some(receipt) = held.receipt(position, ticket.shape)
     {
@@ -53,7 +64,11 @@ impl<'a> Grant<'a, 1> for One {
     }
 
     #[inline(always)]
-    fn from_held(limiter: &'a Limiter, [ticket]: &[Option<Ticket<'_>>; 1], held: &Held<'_, '_>) -> Permit<'a> {
+    fn from_held(
+        limiter: &'a Limiter,
+        [ticket]: &[Option<Ticket<'_>>; 1],
+        held: &Held<'_, '_>,
+    ) -> Permit<'a> {
         permit(limiter, *ticket, held, 0)
     }
 }

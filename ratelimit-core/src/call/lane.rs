@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::resolve;
-use crate::key::{Fingerprint, Request, Site};
+use crate::key::{Fingerprint, KeyRef, Request, Site};
 use crate::limiter::Inner;
 use crate::rules::Ledger;
 use crate::store::memory::{Shape, Ticket};
@@ -51,11 +51,14 @@ impl Lane {
 
     fn open(&self, inner: &Inner, version: u64, claim: &Claim<'_>, shape: Shape) {
         let ledger = inner.rules.ledgers.get(claim.rule.ledger);
-        if self.word.load(Ordering::Relaxed) >> 16 >= version || !Arc::ptr_eq(self.ledger.get_or_init(|| Arc::clone(ledger)), ledger) {
+        if self.word.load(Ordering::Relaxed) >> 16 >= version
+            || !Arc::ptr_eq(self.ledger.get_or_init(|| Arc::clone(ledger)), ledger)
+        {
             return;
         }
         for (index, bits) in claim.rule.overridden_subjects().map(filter_bits) {
-            let filter = self.overridden.get_or_init(|| Box::new([const { AtomicU64::new(0) }; FILTER_WORDS]));
+            let filter =
+                self.overridden.get_or_init(|| Box::new([const { AtomicU64::new(0) }; FILTER_WORDS]));
             filter[index].fetch_or(bits, Ordering::Relaxed);
         }
         self.word.fetch_max(version << 16 | u64::from(shape.0.get()), Ordering::Release);
@@ -75,7 +78,12 @@ impl Hashed {
     #[inline(always)]
     pub(crate) fn new(request: &Request<'_>) -> Option<Self> {
         let site = request.key.site().filter(|_| request.tier.is_none() && is_positive(request.cost))?;
-        Some(Self { site: site.prepared().index, print: request.key.fingerprint("", Fingerprint::default()), cost: request.cost })
+        let prepared = site.if_prepared()?;
+        let print = match request.key {
+            KeyRef::Values(_, values) => prepared.fingerprint(site, values),
+            key => key.fingerprint("", Fingerprint::default()),
+        };
+        Some(Self { site: prepared.index, print, cost: request.cost })
     }
 
     /// The ticket under `version` of the rules, if the site's lane is open.
@@ -120,6 +128,11 @@ fn look_up<'a>(inner: &'a Inner, version: u64, request: &Request<'_>) -> Option<
         {
             lane.open(inner, version, &claim, shape);
         }
-        unless_queued(Ticket { ledger: inner.rules.ledgers.get(claim.rule.ledger), print: claim.print, shape, cost: claim.cost })
+        unless_queued(Ticket {
+            ledger: inner.rules.ledgers.get(claim.rule.ledger),
+            print: claim.print,
+            shape,
+            cost: claim.cost,
+        })
     })
 }

@@ -77,13 +77,16 @@ impl Fingerprint {
             Value::Number(number) => Some(self.mix(number, NUMBER, secret)),
             Value::Ipv4(address) => Some(self.mix(address.into(), IPV4, secret)),
             Value::Ipv6(network) if is_last && network as u16 != 0 => Some(self.mix(network, IPV6, secret)),
-            Value::Text(text)
-                if !contains(text, b':') && (is_last || !contains(text, b'\\')) && !matches!(text, b"/64") =>
-            {
-                Some(self.part(text, secret))
-            }
+            Value::Text(text) => self.with_text(text, is_last, secret),
             _ => None,
         }
+    }
+
+    #[inline(never)]
+    fn with_text(self, text: &[u8], is_last: bool, secret: &Secret) -> Option<Self> {
+        let is_one_part =
+            !contains(text, b':') && (is_last || !contains(text, b'\\')) && !ends_like_network(text);
+        is_one_part.then(|| self.part(text, secret))
     }
 
     #[inline]

@@ -30,7 +30,7 @@ impl<'a> KeyRef<'a> {
     #[inline(always)]
     pub(crate) fn fingerprint(self, rule: &str, rule_print: Fingerprint) -> Fingerprint {
         match self {
-            Self::Values(site, values) => site.fingerprint(values),
+            Self::Values(site, values) => site.prepared().fingerprint(site, values),
             Self::Tail(site, tail) => site.fingerprint_tail(tail),
             Self::Plain(text) => rule_print.with_tail(rule, &text[rule.len()..]),
         }

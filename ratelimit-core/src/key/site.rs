@@ -83,6 +83,11 @@ impl Site {
         self.prepared.get().unwrap_or_else(|| self.prepare_all())
     }
 
+    #[inline(always)]
+    pub(crate) fn if_prepared(&self) -> Option<&Prepared> {
+        self.prepared.get()
+    }
+
     #[cold]
     fn prepare_all(&self) -> &Prepared {
         Self::all();
@@ -131,20 +136,6 @@ impl Site {
         }
     }
 
-    #[inline(always)]
-    pub(super) fn fingerprint(&self, values: &[Value<'_>]) -> Fingerprint {
-        let site = self.prepared();
-        let print = match values {
-            _ if !site.is_colon_separated => None,
-            [] => Some(site.head_print),
-            [only] => site.head_print.with_value(only, true, site.secret),
-            _ => values.iter().enumerate().try_fold(site.head_print, |print, (position, value)| {
-                print.with_value(value, position + 1 == values.len(), site.secret)
-            }),
-        };
-        print.unwrap_or_else(|| self.fingerprint_written(values))
-    }
-
     #[inline(never)]
     fn fingerprint_written(&self, values: &[Value<'_>]) -> Fingerprint {
         let mut tail = Buffer::default();
@@ -156,5 +147,25 @@ impl Site {
     pub(super) fn fingerprint_tail(&self, tail: &[u8]) -> Fingerprint {
         let site = self.prepared();
         site.head_print.with_tail(site.head, tail)
+    }
+}
+
+impl Prepared {
+    /// The fingerprint of the key that `site`, which this was prepared for, makes of `values`.
+    #[inline(always)]
+    pub(crate) fn fingerprint(&self, site: &Site, values: &[Value<'_>]) -> Fingerprint {
+        let print = match values {
+            _ if !self.is_colon_separated => None,
+            [] => Some(self.head_print),
+            [only] => self.head_print.with_value(only, true, self.secret),
+            [first, second] => match self.head_print.with_value(first, false, self.secret) {
+                Some(print) => print.with_value(second, true, self.secret),
+                None => None,
+            },
+            _ => values.iter().enumerate().try_fold(self.head_print, |print, (position, value)| {
+                print.with_value(value, position + 1 == values.len(), self.secret)
+            }),
+        };
+        print.unwrap_or_else(|| site.fingerprint_written(values))
     }
 }

@@ -40,7 +40,14 @@ impl Ledgers {
 
     /// The number of the rule's ledger, which is made if need be.
     pub(super) fn open(&self, rule: &Arc<String>) -> usize {
-        let ledger = |number| Arc::new(Ledger { number, rule: Arc::clone(rule), table: Table::new(rule, self.max_keys), waiters: AtomicUsize::new(0) });
+        let ledger = |number| {
+            Arc::new(Ledger {
+                number,
+                rule: Arc::clone(rule),
+                table: Table::new(rule, self.max_keys),
+                waiters: AtomicUsize::new(0),
+            })
+        };
         *self.numbers.entry(String::clone(rule)).or_insert_with(|| self.all.push_with(ledger))
     }
 

@@ -45,20 +45,35 @@ pub(crate) struct Backlog {
 ///
 /// The slices run in parallel; a claim of `None` is left out. If `vetoed`, something else has
 /// already refused the call.
-pub(crate) fn decide(claims: &[Option<Claim<'_>>], usages: &mut [impl Usage], outcomes: &mut [Outcome], now: Now, vetoed: bool) -> bool {
-    fn all_enforced<U>(claims: &[Option<Claim<'_>>], usages: &[U], test: impl Fn(&Claim<'_>, &U) -> bool) -> bool {
+pub(crate) fn decide(
+    claims: &[Option<Claim<'_>>],
+    usages: &mut [impl Usage],
+    outcomes: &mut [Outcome],
+    now: Now,
+    vetoed: bool,
+) -> bool {
+    fn all_enforced<U>(
+        claims: &[Option<Claim<'_>>],
+        usages: &[U],
+        test: impl Fn(&Claim<'_>, &U) -> bool,
+    ) -> bool {
         let holds = |claim: &Claim<'_>, usage| claim.rule.is_shadow() || test(claim, usage);
         claims.iter().zip(usages).all(|(claim, usage)| claim.as_ref().is_none_or(|claim| holds(claim, usage)))
     }
-    let admitted = !vetoed && all_enforced(claims, usages, |claim, usage| passes(claim.policy, claim.cost, usage, now));
-    let may_lock = !vetoed && !admitted && all_enforced(claims, usages, |claim, usage| only_lockouts_object(claim, usage, now));
+    let admitted =
+        !vetoed && all_enforced(claims, usages, |claim, usage| passes(claim.policy, claim.cost, usage, now));
+    let may_lock = !vetoed
+        && !admitted
+        && all_enforced(claims, usages, |claim, usage| only_lockouts_object(claim, usage, now));
 
     for ((claim, usage), outcome) in claims.iter().zip(usages).zip(outcomes) {
         let Some(claim @ Claim { policy, cost, .. }) = claim else { continue };
         *outcome = match (admitted, claim.rule.is_shadow()) {
             (false, true) => continue,
             (false, false) => deny(claim, usage, now, may_lock),
-            (true, true) if !passes(policy, *cost, usage, now) => deny(claim, usage, now, only_lockouts_object(claim, usage, now)),
+            (true, true) if !passes(policy, *cost, usage, now) => {
+                deny(claim, usage, now, only_lockouts_object(claim, usage, now))
+            }
             (true, _) => {
                 charge(policy, *cost, usage, now);
                 Outcome::Charged(receipt(policy, usage, now))
@@ -70,7 +85,9 @@ pub(crate) fn decide(claims: &[Option<Claim<'_>>], usages: &mut [impl Usage], ou
 
 #[inline]
 fn is_open(cost: u64, usage: &impl Usage, now: Now) -> bool {
-    usage.is_available() && cost != NEGATIVE_COST && usage.locked_until_us().max(usage.banned_until_us()) <= now.us
+    usage.is_available()
+        && cost != NEGATIVE_COST
+        && usage.locked_until_us().max(usage.banned_until_us()) <= now.us
 }
 
 #[inline]
@@ -82,7 +99,9 @@ fn has_room(limit: &Limit, cost: u64, usage: &impl Usage, now: Now) -> bool {
 /// Whether one key would admit a call.
 #[inline]
 pub(crate) fn passes(policy: &Policy, cost: u64, usage: &impl Usage, now: Now) -> bool {
-    is_open(cost, usage, now) && !policy.is_blocked() && policy.limits().iter().all(|limit| has_room(limit, cost, usage, now))
+    is_open(cost, usage, now)
+        && !policy.is_blocked()
+        && policy.limits().iter().all(|limit| has_room(limit, cost, usage, now))
 }
 
 #[inline]
@@ -104,10 +123,16 @@ pub(crate) fn receipt(policy: &Policy, usage: &impl Usage, now: Now) -> Receipt 
 
 /// Whether the claim would pass, or be stopped only by `lockout` limits that it can trip.
 fn only_lockouts_object(claim: &Claim<'_>, usage: &impl Usage, now: Now) -> bool {
-    let can_trip = |limit: &Limit| limit.algorithm() == Algorithm::Lockout && limit.units(claim.cost) <= limit.capacity();
+    let can_trip = |limit: &Limit| {
+        limit.algorithm() == Algorithm::Lockout && limit.units(claim.cost) <= limit.capacity()
+    };
     is_open(claim.cost, usage, now)
         && !claim.policy.is_blocked()
-        && claim.policy.limits().iter().all(|limit| can_trip(limit) || has_room(limit, claim.cost, usage, now))
+        && claim
+            .policy
+            .limits()
+            .iter()
+            .all(|limit| can_trip(limit) || has_room(limit, claim.cost, usage, now))
 }
 
 /// The outcome of a claim that is not charged. If `may_lock`, it trips the lockouts that are full.

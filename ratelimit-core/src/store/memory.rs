@@ -1,5 +1,6 @@
 //! The store that keeps counts in this process.
 
+mod arena;
 mod directory;
 mod express;
 mod page;
@@ -15,6 +16,7 @@ pub(crate) use self::express::{Held, Refusal, Ticket, express};
 use self::record::Record;
 pub(crate) use self::shapes::Shape;
 use self::slot::Guard;
+use self::table::Spot;
 pub(crate) use self::table::Table;
 use super::decision::{self, Usage};
 use super::entry::Entry;
@@ -33,8 +35,14 @@ enum Seat<'a> {
 }
 
 /// Decides `claims`, whose keys must differ. See [`decision::decide`].
-pub(crate) fn decide(claims: &[Option<Claim<'_>>], outcomes: &mut [Outcome], clock: &Clock, vetoed: bool) -> bool {
+pub(crate) fn decide(
+    claims: &[Option<Claim<'_>>],
+    outcomes: &mut [Outcome],
+    clock: &Clock,
+    vetoed: bool,
+) -> bool {
     let mut seats: SmallVec<[Seat<'_>; 4]> = claims.iter().map(|_| Seat::Empty).collect();
+    try_seat(claims, &mut seats);
     seat(claims, &mut seats, clock);
     // Read with the keys held, so that no key is dated before it was last forgotten.
     decision::decide(claims, &mut seats, outcomes, clock.now(), vetoed)
@@ -52,7 +60,7 @@ fn try_seat<'a>(claims: &[Option<Claim<'a>>], seats: &mut [Seat<'a>]) {
         if let (Some(claim), Seat::Empty) = (claim, &seat)
             && claim.is_counted()
         {
-            let Some(guard) = claim.ledger.table.try_lock(claim.print) else { return };
+            let Some(guard) = claim.ledger.table.locate(claim.print).and_then(Spot::try_lock) else { return };
             *seat = Seat::Held(guard);
         }
     }

@@ -6,7 +6,7 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 #[cfg(ratelimit_loom)]
 use loom::sync::atomic;
@@ -16,6 +16,8 @@ use std::sync::atomic;
 use atomic::{AtomicPtr, AtomicUsize, Ordering};
 use parking_lot::Mutex;
 
+use super::arena::Arena;
+
 /// The most leading bits that tell pages apart.
 pub(super) const MAX_DEPTH: usize = 28;
 
@@ -24,7 +26,7 @@ pub(super) struct Directory<P> {
     /// Level `n` has `2^n` entries, each null or the address of one of `pages`.
     levels: [OnceLock<Box<[AtomicPtr<P>]>>; MAX_DEPTH + 1],
     /// Owns the pages, and serialises writers.
-    pages: Mutex<Vec<Arc<P>>>,
+    pages: Mutex<Arena<P>>,
 }
 
 /// The first `depth` bits of `route`.
@@ -33,12 +35,12 @@ pub(super) fn prefix(route: u32, depth: usize) -> usize {
     ((u64::from(route) << depth) >> u32::BITS) as usize
 }
 
-impl<P> Directory<P> {
+impl<P: Send + Sync + 'static> Directory<P> {
     pub(super) fn new() -> Self {
         Self {
             depth: AtomicUsize::new(0),
             levels: [const { OnceLock::new() }; MAX_DEPTH + 1],
-            pages: Mutex::default(),
+            pages: Mutex::new(Arena::new()),
         }
     }
 
@@ -46,13 +48,13 @@ impl<P> Directory<P> {
     pub(super) fn get(&self, route: u32) -> Option<&P> {
         let depth = self.depth.load(Ordering::Acquire);
         let page = self.levels.get(depth)?.get()?.get(prefix(route, depth))?.load(Ordering::Acquire);
-        // SAFETY: a non-null entry points into an `Arc` in `pages`, which is never removed or
+        // SAFETY: a non-null entry points to a value in `pages`, which is never freed or
         // mutated while `self` is borrowed. `Acquire` pairs with the `Release` in `point`.
         unsafe { page.as_ref() }
     }
 
     /// Adds the first page, unless there is one.
-    pub(super) fn start(&self, page: impl FnOnce() -> Arc<P>) {
+    pub(super) fn start(&self, page: impl FnOnce() -> P) {
         let mut pages = self.pages.lock();
         if pages.is_empty() {
             self.point(&mut pages, page(), 0, 0);
@@ -60,11 +62,11 @@ impl<P> Directory<P> {
     }
 
     /// Sends every route whose first `depth` bits are `prefix` to `page`.
-    pub(super) fn add(&self, page: Arc<P>, prefix: usize, depth: usize) {
+    pub(super) fn add(&self, page: P, prefix: usize, depth: usize) {
         self.point(&mut self.pages.lock(), page, prefix, depth);
     }
 
-    fn point(&self, pages: &mut Vec<Arc<P>>, page: Arc<P>, prefix: usize, depth: usize) {
+    fn point(&self, pages: &mut Arena<P>, page: P, prefix: usize, depth: usize) {
         let old_depth = self.depth.load(Ordering::Relaxed);
         let new_depth = depth.max(old_depth);
         let level = self.levels[new_depth].get_or_init(|| {
@@ -75,8 +77,7 @@ impl<P> Directory<P> {
             };
             (0..1 << new_depth).map(|index| AtomicPtr::new(inherited(index))).collect()
         });
-        let address = Arc::as_ptr(&page).cast_mut();
-        pages.push(page);
+        let address = pages.add(page).as_ptr();
         let spread = new_depth - depth;
         for entry in &level[prefix << spread..(prefix + 1) << spread] {
             entry.store(address, Ordering::Release);

@@ -1,13 +1,13 @@
 //! The short way through [`decide`](super::decide), for the calls that make up most traffic:
 //! those whose keys each have one enforced limit, and either all have room or plainly do not.
 
+use super::Shape;
 use super::record::{Record, Staged};
 use super::slot::Guard;
-use super::Shape;
-use crate::rules::Ledger;
 use crate::Reason;
 use crate::clock::{Clock, Now};
 use crate::key::Fingerprint;
+use crate::rules::Ledger;
 use crate::store::decision::{self, Backlog};
 use crate::store::{Denial, Receipt};
 
@@ -39,7 +39,7 @@ impl Held<'_, '_> {
 /// Charges every ticket and calls `admitted`, or changes nothing and calls `otherwise`. The call
 /// then needs a full decision, unless it has one key and `refusal` has been set.
 ///
-/// The clock is read before the keys are locked, which lets the two overlap. That is safe because
+/// The clock is read while the keys are on their way from memory, before they are locked. That is safe because
 /// a key never lets its time run backwards, and one with no state gets a fresh reading.
 #[inline(always)]
 pub(crate) fn express<'a, T, const N: usize>(
@@ -49,13 +49,23 @@ pub(crate) fn express<'a, T, const N: usize>(
     admitted: impl FnOnce(Held<'a, '_>) -> T,
     otherwise: impl FnOnce(&Refusal<'a>) -> T,
 ) -> T {
+    let mut spots = [None; N];
+    for position in 0..N {
+        if let Some(ticket) = &tickets[position] {
+            spots[position] = ticket.ledger.table.locate(ticket.print);
+        }
+    }
     let mut now = clock.now();
     let mut records = [const { None }; N];
     let mut staged = [Staged::Done; N];
     for position in 0..N {
         let Some(Ticket { ledger, print, shape, cost }) = tickets[position] else { continue };
-        // Waiting for a second key while holding the first could deadlock.
-        let mut found = if position == 0 { ledger.table.lock_in_place(print) } else { ledger.table.try_lock(print) };
+        let mut found = match spots[position] {
+            // Waiting for a second key while holding the first could deadlock.
+            Some(spot) if position == 0 => spot.lock(),
+            Some(spot) => spot.try_lock(),
+            None => None,
+        };
         if N == 1 && found.is_none() {
             found = insert(ledger, print, shape, clock);
             now = clock.now();
@@ -82,7 +92,12 @@ pub(crate) fn express<'a, T, const N: usize>(
 }
 
 #[cold]
-fn insert<'a>(ledger: &'a Ledger, print: Fingerprint, shape: Shape, clock: &Clock) -> Option<Guard<'a, Record>> {
+fn insert<'a>(
+    ledger: &'a Ledger,
+    print: Fingerprint,
+    shape: Shape,
+    clock: &Clock,
+) -> Option<Guard<'a, Record>> {
     let mut record = ledger.table.lock_or_insert(print, clock, shape.policy(), &|_| false)?;
     record.begin(shape);
     Some(record)
@@ -90,7 +105,14 @@ fn insert<'a>(ledger: &'a Ledger, print: Fingerprint, shape: Shape, clock: &Cloc
 
 /// Finds the refusal of a call's only key, unless that would start a lock.
 #[cold]
-fn plain_refusal<'a>(ledger: &'a Ledger, shape: Shape, cost: u64, record: Guard<'_, Record>, now: Now, refusal: &mut Refusal<'a>) {
+fn plain_refusal<'a>(
+    ledger: &'a Ledger,
+    shape: Shape,
+    cost: u64,
+    record: Guard<'_, Record>,
+    now: Now,
+    refusal: &mut Refusal<'a>,
+) {
     let policy = shape.policy();
     let Some(limit) = policy.sole_limit() else { return };
     if let Some(denial) = decision::forecast(policy, cost, &*record, now, Backlog::default())

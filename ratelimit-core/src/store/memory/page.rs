@@ -1,7 +1,5 @@
 //! A fixed run of slots, probed linearly.
 
-use std::sync::Arc;
-
 use parking_lot::{Mutex, MutexGuard};
 
 use super::record::Record;
@@ -34,35 +32,27 @@ fn home(tag: Tag) -> usize {
 }
 
 impl Page {
-    pub(super) fn new(depth: usize) -> Arc<Self> {
-        Arc::new(Self {
-            slots: std::array::from_fn(|_| Slot::default()),
-            layout: Mutex::new(Layout { len: 0, depth }),
-        })
+    pub(super) fn new(depth: usize) -> Self {
+        Self { slots: std::array::from_fn(|_| Slot::default()), layout: Mutex::new(Layout { len: 0, depth }) }
     }
 
-    /// Finds a key and locks it with `lock`. Without an [`Editor`] it may miss one being moved.
+    /// The slots from a tag's home up to the first vacant one.
+    fn probes(&self, tag: Tag) -> impl Iterator<Item = &Slot<Record>> {
+        let slots = (home(tag)..home(tag) + SLOTS).map(|index| &self.slots[index % SLOTS]);
+        slots.take_while(|slot| slot.tag() != Tag::VACANT)
+    }
+
+    /// The first slot with this tag. Without an [`Editor`] it may miss a key that is being moved.
     #[inline(always)]
-    pub(super) fn find<'a>(
-        &'a self,
-        tag: Tag,
-        check: u32,
-        lock: impl Fn(&'a Slot<Record>, Tag) -> Option<Guard<'a, Record>>,
-    ) -> Option<Guard<'a, Record>> {
-        for index in home(tag)..home(tag) + SLOTS {
-            let slot = &self.slots[index % SLOTS];
-            match slot.tag() {
-                found if found == tag => {
-                    let record = lock(slot, tag)?;
-                    if record.check == check {
-                        return Some(record);
-                    }
-                }
-                Tag::VACANT => break,
-                _ => {}
+    pub(super) fn locate(&self, tag: Tag) -> Option<&Slot<Record>> {
+        let mut index = home(tag);
+        loop {
+            match self.slots[index].tag() {
+                found if found == tag => return Some(&self.slots[index]),
+                Tag::VACANT => return None,
+                _ => index = Some((index + 1) % SLOTS).filter(|&next| next != home(tag))?,
             }
         }
-        None
     }
 
     pub(super) fn edit(&self) -> Editor<'_> {
@@ -73,6 +63,15 @@ impl Page {
 impl<'a> Editor<'a> {
     pub(super) fn page(&self) -> &'a Page {
         self.page
+    }
+
+    /// Locks a key if the page has it.
+    pub(super) fn find(&self, tag: Tag, check: u32) -> Option<Guard<'a, Record>> {
+        self.page
+            .probes(tag)
+            .filter(|slot| slot.tag() == tag)
+            .filter_map(|slot| slot.lock(tag))
+            .find(|record| record.check == check)
     }
 
     /// Locks the key at `index`, if there is one.

@@ -6,12 +6,12 @@ use ratelimit_policy::{Algorithm, Limit, Policy};
 
 use super::shapes::Shape;
 use crate::algorithm::lockout::Lockout;
+use crate::algorithm::token_bucket::TokenBucket;
 use crate::algorithm::{Counter, Mark, Packed, Reading, with_counter};
 use crate::clock::Now;
 use crate::store::decision::{self, Usage};
 use crate::store::entry::{Cell, Entry};
 use crate::store::is_slot;
-use crate::algorithm::token_bucket::TokenBucket;
 
 pub(crate) struct Record {
     /// The bits of the key's fingerprint that its slot's tag does not hold.
@@ -141,15 +141,21 @@ impl Record {
                 };
                 charged.map(Staged::Packed)
             }
-            Stored::Spilled(entry) if is_last => entry.try_charge(shape.policy(), cost, now).then_some(Staged::Done),
-            Stored::Spilled(entry) => decision::passes(shape.policy(), cost, &**entry, now).then_some(Staged::Spilled),
+            Stored::Spilled(entry) if is_last => {
+                entry.try_charge(shape.policy(), cost, now).then_some(Staged::Done)
+            }
+            Stored::Spilled(entry) => {
+                decision::passes(shape.policy(), cost, &**entry, now).then_some(Staged::Spilled)
+            }
         }
     }
 
     #[inline(always)]
     pub(super) fn commit(&mut self, shape: Shape, cost: u64, now: Now, staged: Staged) {
         match (staged, &mut self.stored) {
-            (Staged::Packed(words), Stored::Packed(first, second)) => (*first, *second) = (TOP_BIT | words[0], words[1]),
+            (Staged::Packed(words), Stored::Packed(first, second)) => {
+                (*first, *second) = (TOP_BIT | words[0], words[1])
+            }
             (Staged::Spilled, Stored::Spilled(entry)) => _ = entry.try_charge(shape.policy(), cost, now),
             _ => {}
         }
@@ -228,8 +234,7 @@ impl Usage for Record {
             && let Some(shape) = self.shape.or_else(|| Shape::of(limit))
             && let Some([first, second]) = with_counter!(limit, State => {
                 let mut state = State::unpack(words);
-                state.charge(limit, now, units);
-                state.pack()
+                state.stays_packed(limit, now).then(|| state.charge(limit, now, units)).and_then(|()| state.pack())
             })
             && let Stored::Packed(old_first, old_second) = &mut self.stored
         {

@@ -23,7 +23,9 @@ impl Shape {
         let home = foldhash::fast::FixedState::default().hash_one(numbers) as usize;
         (0..MAX_PROBES)
             .filter_map(|probe| NonZeroU16::new((home.wrapping_add(probe) % CAPACITY) as u16))
-            .find(|number| SHAPES[usize::from(number.get())].get_or_init(|| (*limit).into()).sole_limit() == Some(limit))
+            .find(|number| {
+                SHAPES[usize::from(number.get())].get_or_init(|| (*limit).into()).sole_limit() == Some(limit)
+            })
             .map(Self)
     }
 

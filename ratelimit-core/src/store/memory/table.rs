@@ -9,18 +9,18 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use ratelimit_policy::Policy;
 
 use super::directory::{Directory, MAX_DEPTH, prefix};
-use super::page::{Editor, Page, SLOTS};
+use super::page::{Editor, Layout, Page, SLOTS};
 use super::record::Record;
 use super::slot::{Guard, Slot, Tag};
 use crate::clock::{Clock, Now};
 use crate::key::Fingerprint;
 use crate::report::Pressure;
 
-/// A page this full is swept of recovered keys before it takes another.
-const SWEEP_AT: usize = SLOTS * 4 / 5;
-
-/// A page that a sweep would leave this full is split.
-const SPLIT_AT: usize = SLOTS * 2 / 3;
+/// How full a page may be before it is swept of recovered keys. It is split if that would
+/// leave it nearly as full. Small tables are kept sparse, so that the first probe finds a key.
+fn most_keys(layout: &Layout) -> usize {
+    if layout.depth < 4 { SLOTS / 4 } else { SLOTS * 5 / 6 }
+}
 
 /// A full table looks at this many keys for one to displace, and at the first few for one
 /// that has recovered altogether.
@@ -45,10 +45,32 @@ pub(crate) struct Table {
 #[repr(align(64))]
 struct Len(AtomicUsize);
 
+/// Where a key was when it was looked for.
+#[derive(Clone, Copy)]
+pub(super) struct Spot<'a> {
+    slot: &'a Slot<Record>,
+    tag: Tag,
+    check: u32,
+}
+
+impl<'a> Spot<'a> {
+    /// Locks the key if it is still here. The caller must hold no other.
+    #[inline(always)]
+    pub(super) fn lock(self) -> Option<Guard<'a, Record>> {
+        self.slot.lock(self.tag).filter(|record| record.check == self.check)
+    }
+
+    /// The same, unless that would mean waiting.
+    #[inline(always)]
+    pub(super) fn try_lock(self) -> Option<Guard<'a, Record>> {
+        self.slot.try_lock(self.tag).filter(|record| record.check == self.check)
+    }
+}
+
 /// Spreads keys so that the first pages get twice the share of the last.
 ///
 /// Pages then split one after another, not all at once, and the table is about as full at
-/// every size: 55%, where an even spread would swing between 40% and 80%.
+/// every size: 58%, where an even spread would swing between 42% and 83%.
 #[inline(always)]
 fn route(tag: Tag) -> u32 {
     let x = tag.bits() >> 33;
@@ -82,30 +104,20 @@ impl Table {
         }
     }
 
-    /// Locks a known key, unless that would mean waiting.
+    /// Finds a key without locking it or writing anything, unless it is absent or being moved.
     #[inline(always)]
-    pub(super) fn try_lock(&self, print: Fingerprint) -> Option<Guard<'_, Record>> {
+    pub(super) fn locate(&self, print: Fingerprint) -> Option<Spot<'_>> {
         if print == self.bare_print {
-            return self.bare.try_lock(Tag::VACANT);
+            return Some(Spot { slot: &self.bare, tag: Tag::VACANT, check: 0 });
         }
         let (tag, check) = split(print);
-        self.directory.get(route(tag))?.find(tag, check, Slot::try_lock)
-    }
-
-    /// Locks a key, unless it is absent or being moved. The caller must hold no other.
-    #[inline(always)]
-    pub(super) fn lock_in_place(&self, print: Fingerprint) -> Option<Guard<'_, Record>> {
-        if print == self.bare_print {
-            return self.bare.lock(Tag::VACANT);
-        }
-        let (tag, check) = split(print);
-        self.directory.get(route(tag))?.find(tag, check, Slot::lock)
+        Some(Spot { slot: self.directory.get(route(tag))?.locate(tag)?, tag, check })
     }
 
     /// Locks a key if the table has it. The caller must hold no other.
     pub(super) fn lock(&self, print: Fingerprint) -> Option<Guard<'_, Record>> {
         let (tag, check) = split(print);
-        self.lock_in_place(print).or_else(|| self.edit(route(tag))?.page().find(tag, check, Slot::lock))
+        self.locate(print).and_then(Spot::lock).or_else(|| self.edit(route(tag))?.find(tag, check))
     }
 
     /// Locks a key, adding it if there is room. The caller must hold no other.
@@ -117,7 +129,7 @@ impl Table {
         is_own: IsOwn<'_>,
     ) -> Option<Guard<'_, Record>> {
         if print == self.bare_print {
-            return self.lock_in_place(print);
+            return self.lock(print);
         }
         let (tag, check) = split(print);
         loop {
@@ -125,10 +137,10 @@ impl Table {
                 self.directory.start(|| Page::new(0));
                 continue;
             };
-            if let Some(record) = editor.page().find(tag, check, Slot::lock) {
+            if let Some(record) = editor.find(tag, check) {
                 return Some(record);
             }
-            if editor.layout.len >= SWEEP_AT {
+            if editor.layout.len >= most_keys(&editor.layout) {
                 self.make_room(&mut editor, route(tag), clock.now())?;
             } else if self.reserve() {
                 return editor.insert(tag, Record::new(check, random() as u16));
@@ -161,7 +173,7 @@ impl Table {
     fn make_room(&self, editor: &mut Editor<'_>, own_route: u32, now: Now) -> Option<()> {
         let before = editor.layout.len;
         let mut moved = 0;
-        if editor.count(|record| !record.is_recovered(now)) < SPLIT_AT {
+        if editor.count(|record| !record.is_recovered(now)) < most_keys(&editor.layout) * 5 / 6 {
             editor.rebuild(|_, record| Some(record).filter(|record| !record.is_recovered(now)));
         } else {
             let depth = Some(editor.layout.depth + 1).filter(|&depth| depth <= MAX_DEPTH)?;
