@@ -10,6 +10,8 @@ mod step;
 
 use std::sync::atomic::Ordering;
 
+use ratelimit_policy::Policy;
+
 pub(crate) use self::grant::{Borrowed, One};
 pub use self::grant::{Grant, Permits, Slots};
 use self::lane::Hashed;
@@ -70,8 +72,8 @@ pub(crate) fn go_on<'a, G: Grant<'a, N>, const N: usize>(
     refusal: &Refusal<'_>,
 ) -> Step<G::Output> {
     match (refusal, &requests[..]) {
-        (Some((ledger, denial)), [Some(request @ Request { wait_us: 0, .. })]) => {
-            Step::Done(Err(refused_by(ledger, request, 0, denial)))
+        (Some((ledger, shape, denial)), [Some(request @ Request { wait_us: 0, .. })]) => {
+            Step::Done(Err(refused_by(ledger, shape.policy(), request, 0, denial)))
         }
         _ => decide_in_full::<G, N>(limiter, requests),
     }
@@ -173,8 +175,10 @@ fn report_admitted(inner: &Inner, claims: &[Option<Claim<'_>>], outcomes: &[Outc
     for (claim, outcome) in claims.iter().zip(outcomes) {
         match (claim, outcome) {
             (Some(claim), Outcome::Denied(denial)) => inner.reporter.shadow_refusal(&claim.rule.name, denial),
-            (Some(claim), Outcome::Charged(receipt)) if claim.is_counted() && !claim.rule.is_shadow() => {
-                watch::note(&claim.rule.name, receipt.status)
+            (Some(claim), Outcome::Charged(receipt))
+                if watch::is_on() && claim.is_counted() && !claim.rule.is_shadow() =>
+            {
+                watch::note(claim.ledger, claim.policy, receipt.status)
             }
             _ => {}
         }
@@ -194,11 +198,20 @@ fn refusal(
     let Some((position, denial, claim, request)) = topmost else {
         unreachable!("a store refuses a call only by denying one of its claims");
     };
-    refused_by(claim.ledger, request, position, &Denial { wait_us, ..*denial })
+    refused_by(claim.ledger, claim.policy, request, position, &Denial { wait_us, ..*denial })
 }
 
 #[inline(always)]
-fn refused_by(ledger: &Ledger, request: &Request<'_>, position: usize, denial: &Denial) -> RateLimited {
+fn refused_by(
+    ledger: &Ledger,
+    policy: &Policy,
+    request: &Request<'_>,
+    position: usize,
+    denial: &Denial,
+) -> RateLimited {
+    if watch::is_on() {
+        watch::note_refusal(ledger, policy, *denial);
+    }
     let rule = &ledger.rule;
     RateLimited::new(KeyText::under_rule(request.key, rule), rule.len(), position, denial)
 }

@@ -7,14 +7,17 @@ pub(crate) use crate::web::seen::{is_on, note, note_refusal};
 
 #[cfg(not(any(feature = "actix", feature = "tower")))]
 mod unwatched {
+    use ratelimit_policy::Policy;
+
     use crate::Status;
-    use crate::store::{Claim, Denial};
+    use crate::rules::Ledger;
+    use crate::store::Denial;
 
     pub(crate) const fn is_on() -> bool {
         false
     }
 
-    pub(crate) const fn note(_: &Claim<'_>, _: Status) {}
+    pub(crate) const fn note(_: &Ledger, _: &Policy, _: Status) {}
 
-    pub(crate) const fn note_refusal(_: &Claim<'_>, _: Denial) {}
+    pub(crate) const fn note_refusal(_: &Ledger, _: &Policy, _: Denial) {}
 }

@@ -40,7 +40,9 @@ fn permit<'a>(
     if let Some(ticket) = ticket
         && let Some(receipt) = held.receipt(position, ticket.shape)
     {
-        watch::note(&ticket.ledger.rule, receipt.status);
+        if watch::is_on() {
+            watch::note(ticket.ledger, ticket.shape.policy(), receipt.status);
+        }
         return Permit::of_ticket(limiter, &ticket, receipt);
     }
     Permit::free(Status::UNLIMITED)

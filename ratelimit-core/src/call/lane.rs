@@ -24,9 +24,12 @@ pub(crate) struct Lane {
 
 const FILTER_WORDS: usize = 4096;
 
-/// One lane for each of [`Site::all`].
+/// Lanes for sites that are made at run time, as a layer's are. Any more do without.
+const LATE_SITES: usize = 128;
+
+/// One lane for each site.
 pub(crate) fn lanes() -> Box<[Lane]> {
-    Site::all().iter().map(|_| Lane::default()).collect()
+    (0..Site::all().len() + LATE_SITES).map(|_| Lane::default()).collect()
 }
 
 /// A word of the filter, and two bits in it.

@@ -3,6 +3,7 @@
 #![expect(missing_docs, reason = "only generated code uses these")]
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
 use super::fingerprint::{Secret, secret};
@@ -36,7 +37,7 @@ pub struct Site {
 
 /// What is worked out about a site once, at run time.
 pub(crate) struct Prepared {
-    /// The position in [`Site::all`].
+    /// The position in [`Site::all`], or one past its end for a site that came later.
     pub(crate) index: usize,
     pub(crate) head: &'static str,
     head_print: Fingerprint,
@@ -91,8 +92,11 @@ impl Site {
     #[cold]
     fn prepare_all(&self) -> &Prepared {
         Self::all();
-        // Only a site in code that was loaded after the list was read is still unprepared.
-        self.prepared.get_or_init(|| self.prepare(usize::MAX, self.written_head()))
+        // Only a layer's site, or one in code that was loaded after the list was read, is still unprepared.
+        static LATE: AtomicUsize = AtomicUsize::new(0);
+        self.prepared.get_or_init(|| {
+            self.prepare(Self::all().len() + LATE.fetch_add(1, Ordering::Relaxed), self.written_head())
+        })
     }
 
     fn written_head(&self) -> &'static str {

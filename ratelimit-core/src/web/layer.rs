@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::sites::{ANONYMOUS, Sites};
 use super::{NoPeerAddress, RequestHead};
-use crate::__private::{cost, enter};
+use crate::__private::{cost, enter_bare};
 use crate::Limiter;
 use crate::call::{Grant, Slots, Step};
 use crate::clock::span_us;
@@ -18,7 +18,7 @@ pub(super) type Held = Option<Box<Granted>>;
 
 #[inline]
 pub(super) fn hold(granted: Granted) -> Held {
-    (!granted.is_empty()).then(|| Box::new(granted))
+    granted[0].is_some().then(|| Box::new(granted))
 }
 
 type Ask<T> = Option<Arc<dyn Fn(RequestHead<'_>) -> T + Send + Sync>>;
@@ -117,7 +117,7 @@ impl RateLimitLayer {
         let units = options.cost.as_ref().map_or(1, |units| cost(units(head)));
         let request = Request::new(site, &values).cost(units).wait_us(options.wait_us);
         let request = tier.as_deref().map_or(request, |tier| request.tier(tier));
-        Ok(enter::<Slots, _, 1>(self.limiter.as_ref(), [Some(request)]))
+        Ok(enter_bare(self.limiter.as_ref(), [Some(request)]).unwrap_or(Step::Done(Ok([None]))))
     }
 }
 

@@ -3,10 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use ratelimit_policy::Limit;
+use ratelimit_policy::{Limit, Policy};
 
 use crate::key::{KeyRef, KeyText};
-use crate::store::{Claim, Denial};
+use crate::rules::Ledger;
+use crate::store::Denial;
 use crate::{RateLimited, Status};
 
 /// How one key stands.
@@ -18,10 +19,10 @@ pub(super) struct Standing {
 }
 
 impl Standing {
-    fn new(claim: &Claim<'_>, status: Status) -> Self {
-        let mut limits = claim.policy.limits().iter().filter(|limit| limit.capacity() == status.limit());
+    fn new(ledger: &Ledger, policy: &Policy, status: Status) -> Self {
+        let mut limits = policy.limits().iter().filter(|limit| limit.capacity() == status.limit());
         let limit = limits.next().copied().filter(|_| limits.next().is_none());
-        Self { rule: Arc::clone(&claim.rule.name), status, limit }
+        Self { rule: Arc::clone(&ledger.rule), status, limit }
     }
 }
 
@@ -49,23 +50,24 @@ fn update(change: impl FnOnce(&mut Seen)) {
     let _ = SEEN.try_with(|seen| change(&mut seen.borrow_mut()));
 }
 
-/// Records an admitted claim, unless it is one that clients are not held to.
-pub(crate) fn note(claim: &Claim<'_>, status: Status) {
+/// Records an admitted key that clients are held to.
+pub(crate) fn note(ledger: &Ledger, policy: &Policy, status: Status) {
     update(|seen| {
         let is_tighter =
             seen.standing.as_ref().is_none_or(|known| known.status.tighter(status) != known.status);
-        if is_tighter && seen.refusal.is_none() && claim.is_counted() && !claim.rule.is_shadow() {
-            seen.standing = Some(Standing::new(claim, status));
+        if is_tighter && seen.refusal.is_none() {
+            seen.standing = Some(Standing::new(ledger, policy, status));
         }
     });
 }
 
 #[cold]
-pub(crate) fn note_refusal(claim: &Claim<'_>, denial: Denial) {
+pub(crate) fn note_refusal(ledger: &Ledger, policy: &Policy, denial: Denial) {
     // The headers need no key.
     let limited = RateLimited::new(KeyText::new(KeyRef::Plain(&[])), 0, 0, &denial);
     update(|seen| {
-        seen.standing = super::headers::status_of(&limited).map(|status| Standing::new(claim, status));
+        seen.standing =
+            super::headers::status_of(&limited).map(|status| Standing::new(ledger, policy, status));
         if !seen.is_the_answer {
             seen.refusal = Some(Box::new(limited));
         }

@@ -20,8 +20,8 @@ pub(crate) struct Ticket<'a> {
     pub(crate) cost: u64,
 }
 
-/// What stands against a call's only key, and the key's ledger.
-pub(crate) type Refusal<'a> = Option<(&'a Ledger, Denial)>;
+/// What stands against a call's only key, after the key's ledger and limit.
+pub(crate) type Refusal<'a> = Option<(&'a Ledger, Shape, Denial)>;
 
 /// The keys of an admitted call, still held.
 pub(crate) struct Held<'a, 'b> {
@@ -118,6 +118,6 @@ fn plain_refusal<'a>(
     if let Some(denial) = decision::forecast(policy, cost, &*record, now, Backlog::default())
         && (denial.reason != Reason::Exceeded || limit.lock_us() == 0)
     {
-        *refusal = Some((ledger, denial));
+        *refusal = Some((ledger, shape, denial));
     }
 }
