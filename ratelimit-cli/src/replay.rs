@@ -13,13 +13,14 @@ mod trial;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::path::PathBuf;
+use std::sync::mpsc;
 
 use clap::Args;
 use ratelimit_policy::{Algorithm, Policy};
 
 use self::clients::Clients;
 use self::log::Log;
-use self::order::Order;
+use self::order::{Moment, Order};
 use self::progress::Progress;
 use self::report::Replayed;
 use self::trial::Trials;
@@ -50,22 +51,14 @@ impl Replay {
     pub fn run(self) -> Result<Replayed, Failure> {
         let mut logs = self.logs.iter().map(|path| Log::open(path)).collect::<Result<Vec<_>, _>>()?;
         let (mut clients, mut order) = (Clients::new()?, Order::default());
-        let (mut trials, mut progress) = (Trials::new(self.policies)?, Progress::new(&logs));
+        let mut trials = Trials::new(self.policies)?;
 
-        let mut next_calls = BinaryHeap::new();
-        for (index, log) in logs.iter_mut().enumerate() {
-            next_calls.extend(log.next_call(&mut clients)?.map(|call| Reverse((call, index))));
-        }
-        while let Some(Reverse((call, index))) = next_calls.pop() {
-            if let Some(moment) = order.push(call) {
-                trials.decide(&moment);
-            }
-            next_calls.extend(logs[index].next_call(&mut clients)?.map(|call| Reverse((call, index))));
-            progress.tick(&logs);
-        }
-        while let Some(moment) = order.pop() {
-            trials.decide(&moment);
-        }
+        // One thread reads while another decides.
+        let (sender, batches) = mpsc::sync_channel::<Vec<Moment>>(4);
+        std::thread::scope(|scope| {
+            scope.spawn(|| batches.into_iter().flatten().for_each(|moment| trials.decide(&moment)));
+            read(&mut logs, &mut clients, &mut order, move |batch| drop(sender.send(batch)))
+        })?;
 
         let unreadable = logs.iter().map(|log| log.unreadable).sum();
         let first_unreadable = logs.iter().find_map(|log| log.first_unreadable.clone());
@@ -84,4 +77,24 @@ impl Replay {
             top: self.top,
         })
     }
+}
+
+/// Merges the logs, and hands on their calls in order of time.
+fn read(
+    logs: &mut [Log],
+    clients: &mut Clients,
+    order: &mut Order,
+    send: impl Fn(Vec<Moment>),
+) -> Result<(), Failure> {
+    let (mut progress, mut next_calls) = (Progress::new(logs), BinaryHeap::new());
+    for (index, log) in logs.iter_mut().enumerate() {
+        next_calls.extend(log.next_call(clients)?.map(|call| Reverse((call, index))));
+    }
+    while let Some(Reverse((call, index))) = next_calls.pop() {
+        order.push(call).into_iter().for_each(&send);
+        next_calls.extend(logs[index].next_call(clients)?.map(|call| Reverse((call, index))));
+        progress.tick(logs);
+    }
+    send(order.release_down_to(0));
+    Ok(())
 }

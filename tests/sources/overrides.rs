@@ -37,7 +37,7 @@ fn each_of_ten_thousand_subjects_has_its_own_policy() {
     let rule = (1..=10_000)
         .fold(Rule::new().limit("blocked"), |rule, n| rule.subject(format!("org{n}"), format!("{n}/h")));
     let (limiter, _) = Editable::of("many", one_rule("api", rule)).limiter();
-    assert!((1..=10_000).all(|n| limiter.peek(&format!("api:org{n}")).unwrap().limit() == n));
+    assert!((1..=10_000).all(|n| limiter.peek(format!("api:org{n}")).unwrap().limit() == n));
     assert_eq!(limiter.peek("api:org10001").unwrap().limit(), 0);
 }
 

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 /// How many calls are held back. A count, unlike a span of time, is not upset by one wild date.
 pub const HELD_CALLS: usize = 1_000_000;
 
+/// Calls are released about this many at a time.
+const BATCH_CALLS: usize = 4_096;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Call {
     pub at_us: u64,
@@ -27,21 +30,27 @@ pub struct Order {
 }
 
 impl Order {
-    /// Takes a call, and gives back the earliest moment if too many are held.
-    pub fn push(&mut self, call: Call) -> Option<Moment> {
+    /// Takes a call, and gives back the earliest ones if too many are held.
+    pub fn push(&mut self, call: Call) -> Option<Vec<Moment>> {
         if call.at_us < self.released_us {
             self.too_late += 1;
             return None;
         }
         self.held.entry(call.at_us).or_default().push(call.client);
         self.len += 1;
-        if self.len > HELD_CALLS { self.pop() } else { None }
+        (self.len > HELD_CALLS + BATCH_CALLS).then(|| self.release_down_to(HELD_CALLS))
     }
 
-    pub fn pop(&mut self) -> Option<Moment> {
-        let (at_us, clients) = self.held.pop_first()?;
-        self.len -= clients.len();
-        self.released_us = at_us;
-        Some(Moment { at_us, clients })
+    /// Gives back the earliest calls, until no more than `len` are held.
+    pub fn release_down_to(&mut self, len: usize) -> Vec<Moment> {
+        let mut moments = Vec::new();
+        while self.len > len
+            && let Some((at_us, clients)) = self.held.pop_first()
+        {
+            self.len -= clients.len();
+            self.released_us = at_us;
+            moments.push(Moment { at_us, clients });
+        }
+        moments
     }
 }

@@ -121,9 +121,9 @@ fn text_from_the_log_is_never_interpreted_by_the_terminal() {
 #[test]
 fn a_wild_date_loses_no_other_call_and_only_a_very_late_line_is_left_out() {
     let short = |second: u32| format!("h - - [10/Oct/2026:00:00:{second:02} +0000] \"\n");
-    let log = [short(0).replace("2026", "9000"), short(1), short(2).repeat(1_000_000), short(0), short(3)];
+    let log = [short(0).replace("2026", "9000"), short(1), short(2).repeat(1_010_000), short(0), short(3)];
     let report = under("unlimited", log.concat());
-    assert_eq!((&report["calls"], &report["too_late"]), (&json!(1_000_003), &json!(1)));
+    assert_eq!((&report["calls"], &report["too_late"]), (&json!(1_010_003), &json!(1)));
 }
 
 #[test]
