@@ -107,6 +107,10 @@ fn async_trait_block(statements: &TokenStream) -> Option<Found> {
 fn tail_async_block(statements: &TokenStream) -> Option<Found> {
     let tokens: Vec<_> = statements.clone().into_iter().collect();
     let tail = tokens.iter().rposition(|token| is(token, ";")).map_or(0, |end| end + 1);
+    // `async { .. }.block_on()` gives a value, not a future.
+    if tokens[tail..].iter().any(|token| is(token, "block_on")) {
+        return None;
+    }
     let starts_expression = |position: usize| {
         position == tail
             || matches!(&tokens[position - 1], TokenTree::Group(group) if group.delimiter() == Delimiter::Brace)

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::future::Future;
 use std::pin::Pin;
 
-use pollster::block_on;
+use pollster::{FutureExt, block_on};
 use ratelimit_core::rate_limit;
 use tracing::Instrument;
 
@@ -84,6 +84,18 @@ fn instrument_may_come_first_or_second() {
     }
     passes_once(1, || block_on(above(1)));
     passes_once(1, || block_on(below(1)));
+}
+
+#[test]
+fn a_block_that_is_run_in_place_does_not_delay_the_check() {
+    #[rate_limit(limit = "1/min")]
+    fn run(started: &mut u8) -> Limited {
+        *started += 1;
+        async { Ok(()) }.block_on()
+    }
+    let mut started = 0;
+    passes_once((), || run(&mut started));
+    assert_eq!(started, 1);
 }
 
 #[test]
