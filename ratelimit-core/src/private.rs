@@ -128,7 +128,7 @@ impl<T, E: From<RateLimited>> FromRefusal for Result<T, E> {
     }
 }
 
-#[inline]
+#[inline(never)]
 pub fn refuse<T: FromRefusal>(limited: RateLimited) -> T {
     T::from_refusal(limited)
 }

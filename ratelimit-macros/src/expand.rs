@@ -98,7 +98,8 @@ impl<'a> Expansion<'a> {
         let (step, keys, refusal) = (local("step"), local("keys"), local("refusal"));
         let grant = if self.stack.keeps_permits() { quote!(Permits) } else { quote!(Slots) };
         let (prelude, requests) = self.requests();
-        let finish = if self.is_async() { quote!(#step.await) } else { quote!(#step.block()) };
+        let finish =
+            if self.is_async() { quote!(#step.outlined().await) } else { quote!(#step.block_outlined()) };
         let ((held, passed), refused) = (self.passed(), self.refused(&refusal));
 
         let (ok, err) = (quote!(::core::result::Result::Ok), quote!(::core::result::Result::Err));

@@ -51,3 +51,27 @@ impl<T: Unpin> Future for Finish<T> {
         }
     }
 }
+
+/// A [`Step`] that is finished by one shared copy of the code, to keep annotated functions small.
+pub struct Outlined<T>(Finish<T>);
+
+impl<T> Step<T> {
+    #[inline(never)]
+    pub fn block_outlined(self) -> Result<T, RateLimited> {
+        self.block()
+    }
+
+    #[inline(always)]
+    pub fn outlined(self) -> Outlined<T> {
+        Outlined(Finish(Some(self)))
+    }
+}
+
+impl<T: Unpin> Future for Outlined<T> {
+    type Output = Result<T, RateLimited>;
+
+    #[inline(never)]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.0).poll(context)
+    }
+}
