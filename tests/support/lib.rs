@@ -13,6 +13,10 @@ pub use wait::eventually;
 #[cfg(feature = "zookeeper")]
 pub use zookeeper::ZooKeeper;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/attribute.md")]
+mod attribute {}
+
 #[cfg(all(doctest, feature = "file", feature = "zookeeper"))]
 #[doc = include_str!("../../docs/live-policies.md")]
 mod live_policies {}
