@@ -3,6 +3,7 @@
 mod allocations;
 mod logs;
 pub mod report;
+pub mod scenarios;
 mod wait;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;

@@ -1,0 +1,9 @@
+//! The algorithms, the memory store, refunds and waiting.
+
+use ratelimit_core::Limiter;
+use ratelimit_workspace::scenarios;
+
+#[test]
+fn the_memory_store_answers_every_scenario() {
+    scenarios::run_all(Limiter::builder);
+}
