@@ -13,8 +13,8 @@ use tower_governor::governor::GovernorConfigBuilder;
 const BURST: u32 = 1_000_000_000;
 
 pub const UNLIMITED: usize = 0;
-const GOVERNOR: usize = 2;
-const GOVERNOR_WITH_HEADERS: usize = 6;
+const GOVERNOR: usize = 3;
+const GOVERNOR_WITH_HEADERS: usize = 7;
 
 pub struct Service {
     pub name: &'static str,
@@ -47,6 +47,7 @@ pub fn all() -> anyhow::Result<Vec<Service>> {
     let services = [
         ("no limit", plain(), None),
         ("a layer that does nothing", plain().layer(Identity::new()), None),
+        ("an extractor that does nothing", Router::new().route("/", get(|(): ()| hello())), None),
         ("tower_governor", plain().layer(governor), None),
         ("#[rate_limit]", annotated(), Some(GOVERNOR)),
         ("RateLimitLayer", plain().layer(layer()), Some(GOVERNOR)),

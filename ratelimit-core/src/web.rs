@@ -14,6 +14,7 @@ mod body;
 mod callback;
 mod client_ip;
 mod forwarded;
+mod header_map;
 mod headers;
 mod headers_layer;
 mod layer;

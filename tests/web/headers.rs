@@ -81,6 +81,13 @@ in_each_framework! {
         assert_eq!([reply.header("retry-after"), reply.header("ratelimit")], [""; 2]);
     }
 
+    async fn figures_of_every_length_are_exact(framework) {
+        for limit in [1_u64, 10, 100, 1_000, 10_000, 1_000_000_000_000] {
+            let server = Setup::site(&format!("{limit}/min fixed")).headers(RateLimitHeadersLayer).start(framework);
+            assert_eq!(server.get("/open").await.figures(), [limit, limit - 1, 60].map(|figure| figure.to_string()));
+        }
+    }
+
     async fn responses_that_pass_have_no_headers_unless_asked_for_and_limited(framework) {
         assert_eq!(Setup::new("5/h", "3/min").start(framework).get("/ip").await.figures(), [""; 3]);
         let unlimited = Setup::site("unlimited").headers(RateLimitHeadersLayer).start(framework);

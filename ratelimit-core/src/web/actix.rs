@@ -27,11 +27,6 @@ impl Head for HttpRequest {
         self.peer_addr().map(|peer| peer.ip())
     }
 
-    fn no_peer_text(&self) -> &'static str {
-        "The server gives no peer address to limit by. In a test, set `TestRequest::peer_addr`. \
-         Behind a proxy on a Unix socket, add `.app_data(TrustedProxies::hops(1))`."
-    }
-
     fn proxies(&self) -> Option<&TrustedProxies> {
         self.app_data().or_else(|| self.app_data().map(Data::get_ref))
     }

@@ -2,7 +2,7 @@
 
 #![expect(missing_docs, reason = "only generated code uses the public functions")]
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use axum::extract::connect_info::MockConnectInfo;
 use axum::extract::{ConnectInfo, FromRequestParts};
@@ -17,9 +17,9 @@ use crate::__private::Adapter;
 use crate::{RateLimitCallback, RateLimited};
 
 #[inline]
-pub(super) fn peer(extensions: &Extensions) -> Option<SocketAddr> {
-    let real = extensions.get().map(|ConnectInfo(peer)| *peer);
-    real.or_else(|| extensions.get().map(|MockConnectInfo(peer)| *peer))
+pub(super) fn peer(extensions: &Extensions) -> Option<IpAddr> {
+    let real = extensions.get().map(|ConnectInfo(peer)| SocketAddr::ip(peer));
+    real.or_else(|| extensions.get().map(|MockConnectInfo(peer)| SocketAddr::ip(peer)))
 }
 
 impl<S: Sync> FromRequestParts<S> for ClientIp {

@@ -20,25 +20,35 @@ use crate::report::Throttle;
 pub struct ClientIp(pub IpAddr);
 
 impl ClientIp {
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(request: &impl Head) -> Result<Self, NoPeerAddress> {
+        thread_local!(static REQUESTS: Cell<u8> = const { Cell::new(0) });
+        // One request in 256 is enough to notice a proxy, and spares the rest a header lookup.
+        let is_sampled = REQUESTS.replace(REQUESTS.get().wrapping_add(1)) == 0;
+        if !is_sampled
+            && request.proxies().is_none()
+            && let Some(peer) = request.peer()
+        {
+            return Ok(Self(peer.to_canonical()));
+        }
+        Self::behind_any_proxy(request)
+    }
+
+    #[inline(never)]
+    fn behind_any_proxy(request: &impl Head) -> Result<Self, NoPeerAddress> {
         let peer = request.peer().map(|peer| peer.to_canonical());
         let client = match request.proxies() {
             Some(proxies) => proxies.client(peer, request),
             None => peer.inspect(|&peer| warn_of_untrusted_proxy(peer, request)),
         };
-        client.map(Self).ok_or_else(|| NoPeerAddress::logged(request.no_peer_text()))
+        client.map(Self).ok_or_else(NoPeerAddress::logged)
     }
 }
 
 /// Behind a proxy that is not declared, every client shares the proxy's allowance.
-#[inline]
 fn warn_of_untrusted_proxy(peer: IpAddr, request: &impl Head) {
     static WARNING: LazyLock<Throttle> = LazyLock::new(Throttle::default);
-    thread_local!(static REQUESTS: Cell<u8> = const { Cell::new(0) });
-    // One request in 256 is enough to notice, and spares the rest a header lookup.
-    if REQUESTS.replace(REQUESTS.get().wrapping_add(1)) == 0
-        && request.lines(FORWARDED_FOR).next().is_some()
+    if request.lines(FORWARDED_FOR).next().is_some()
         && TrustedProxies::private_networks().is_proxy(Some(peer), 0)
         && WARNING.allows()
     {
@@ -73,26 +83,29 @@ impl fmt::Display for ClientIp {
 ///
 /// It is logged, and answered with a 500 (`INTERNAL` in gRPC) that names the fix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct NoPeerAddress(&'static str);
+#[non_exhaustive]
+pub struct NoPeerAddress;
 
 impl NoPeerAddress {
+    /// It needs no escaping in JSON.
+    pub(super) const TEXT: &str = "The server gives no peer address to limit by. With axum, serve \
+        `app.into_make_service_with_connect_info::<SocketAddr>()`. In an actix-web test, set \
+        `TestRequest::peer_addr`. Behind a proxy on a Unix socket, add `TrustedProxies::hops(1)`. Otherwise \
+        enable the framework's feature of ratelimit-core, or put a `SocketAddr` in the request's extensions.";
+
     #[cold]
-    fn logged(text: &'static str) -> Self {
+    fn logged() -> Self {
         static ERROR: LazyLock<Throttle> = LazyLock::new(Throttle::default);
         if ERROR.allows() {
-            tracing::error!("refusing requests: {text}");
+            tracing::error!("refusing requests: {}", Self::TEXT);
         }
-        Self(text)
-    }
-
-    pub(super) const fn text(self) -> &'static str {
-        self.0
+        Self
     }
 }
 
 impl fmt::Display for NoPeerAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)
+        f.write_str(Self::TEXT)
     }
 }
 

@@ -5,53 +5,9 @@ use std::time::Duration;
 
 use ratelimit_policy::{Algorithm, Limit};
 
+use super::header_map::{Headers, Name};
 use super::seen::Standing;
 use crate::{RateLimited, Status};
-
-pub(super) const LIMIT: &str = "x-ratelimit-limit";
-pub(super) const RETRY_AFTER: &str = "retry-after";
-
-/// A framework's header map. Names are in lower case.
-pub(super) trait Headers {
-    fn has(&self, name: &'static str) -> bool;
-
-    /// Replaces the header. `value` is printable ASCII.
-    fn set(&mut self, name: &'static str, value: &str);
-
-    fn unset(&mut self, name: &'static str);
-
-    #[inline(always)]
-    fn set_number(&mut self, name: &'static str, value: u64) {
-        self.set(name, itoa::Buffer::new().format(value));
-    }
-}
-
-/// Implements [`Headers`] for one version of the `http` types.
-macro_rules! header_map {
-    ($($module:ident)::+) => {
-        impl $crate::web::headers::Headers for $($module)::+::HeaderMap {
-            #[inline(always)]
-            fn has(&self, name: &'static str) -> bool {
-                self.contains_key($($module)::+::HeaderName::from_static(name))
-            }
-
-            #[inline(always)]
-            fn set(&mut self, name: &'static str, value: &str) {
-                if let Ok(value) = $($module)::+::HeaderValue::from_str(value) {
-                    self.insert($($module)::+::HeaderName::from_static(name), value);
-                }
-            }
-
-            fn unset(&mut self, name: &'static str) {
-                self.remove(name);
-            }
-        }
-    };
-}
-#[cfg(feature = "actix")]
-header_map!(actix_web::http::header);
-#[cfg(feature = "tower")]
-header_map!(http::header);
 
 /// Rounded up, so that a client that waits this long is never early.
 fn seconds(duration: Duration) -> u64 {
@@ -73,22 +29,25 @@ pub(super) fn status_of(limited: &RateLimited) -> Option<Status> {
 
 pub(super) fn write_retry_after(limited: &RateLimited, headers: &mut impl Headers) {
     if let Some(seconds) = retry_seconds(limited) {
-        headers.set_number(RETRY_AFTER, seconds);
+        headers.set_number(Name::RetryAfter, seconds);
     }
 }
 
 pub(super) fn write_status(status: Status, headers: &mut impl Headers) {
-    headers.set_number(LIMIT, status.limit());
-    headers.set_number("x-ratelimit-remaining", status.remaining());
-    headers.set_number("x-ratelimit-reset", seconds(status.reset_after()));
+    headers.set_number(Name::Limit, status.limit());
+    headers.set_number(Name::Remaining, status.remaining());
+    headers.set_number(Name::Reset, seconds(status.reset_after()));
 }
 
 /// Writes `RateLimit-Policy: "name";q=100;w=60` and `RateLimit: "name";r=50;t=30`.
 pub(super) fn write_draft_10(Standing { rule, status, limit }: &Standing, headers: &mut impl Headers) {
     let name = quoted(rule);
     let window = limit.as_ref().and_then(window).unwrap_or_default();
-    headers.set("ratelimit-policy", &format!("{name};q={}{window}", status.limit()));
-    headers.set("ratelimit", &format!("{name};r={};t={}", status.remaining(), seconds(status.reset_after())));
+    headers.set(Name::DraftPolicy, &format!("{name};q={}{window}", status.limit()));
+    headers.set(
+        Name::DraftStanding,
+        &format!("{name};r={};t={}", status.remaining(), seconds(status.reset_after())),
+    );
 }
 
 /// The parameter that says what the quota is counted over, if the draft has a way to say it.

@@ -1,4 +1,5 @@
-use super::headers::{self, Headers};
+use super::header_map::{Headers, Name};
+use super::headers;
 use super::layer::under;
 use super::problem::Problem;
 use super::seen::Seen;
@@ -45,6 +46,7 @@ impl RateLimitHeadersLayer {
         Self { draft_10: true, ..self }
     }
 
+    #[inline]
     pub(super) fn watch(&self) -> Watch {
         Watch { layer: self.clone(), seen: Seen::default() }
     }
@@ -57,6 +59,7 @@ pub(super) struct Watch {
 }
 
 impl Watch {
+    #[inline(always)]
     pub(super) fn during<T>(&mut self, work: impl FnOnce() -> T) -> T {
         self.seen.during(|| under(self.layer.limiter.as_ref(), work))
     }
@@ -65,7 +68,7 @@ impl Watch {
     pub(super) fn finish(&mut self, status_code: u16, headers: &mut impl Headers) -> Option<Problem> {
         let Seen { standing, refusal, is_the_answer } = std::mem::take(&mut self.seen);
         if let Some(standing) = &standing {
-            if !headers.has(headers::LIMIT) {
+            if !headers.has(Name::Limit) {
                 headers::write_status(standing.status, headers);
             }
             if self.layer.draft_10 {
@@ -74,7 +77,7 @@ impl Watch {
         }
         let limited = refusal?;
         // A handler that got over a refusal, and answered anyway, is not asking for a retry.
-        if limited.status_code() == status_code && !headers.has(headers::RETRY_AFTER) {
+        if limited.status_code() == status_code && !headers.has(Name::RetryAfter) {
             headers::write_retry_after(&limited, headers);
         }
         is_the_answer.then(|| Problem::Limited(*limited))

@@ -122,7 +122,7 @@ impl RateLimitLayer {
 }
 
 /// Runs `work` with `limiter`, if there is one, as the default.
-#[inline]
+#[inline(always)]
 pub(super) fn under<T>(limiter: Option<&Limiter>, work: impl FnOnce() -> T) -> T {
     let _guard = limiter.map(Limiter::set_default);
     work()

@@ -1,7 +1,8 @@
 //! What a client is told in place of the response it asked for.
 
 use super::NoPeerAddress;
-use super::headers::{self, Headers};
+use super::header_map::{Headers, Name};
+use super::headers;
 use crate::{RateLimited, Reason};
 
 /// Why a request was turned away. Its texts are fixed, so they hold no part of any key.
@@ -33,7 +34,7 @@ impl Problem {
     pub(super) const fn detail(&self) -> &'static str {
         match self {
             Self::Limited(limited) => detail(limited),
-            Self::NoPeer(missing) => missing.text(),
+            Self::NoPeer(_) => NoPeerAddress::TEXT,
         }
     }
 
@@ -55,10 +56,10 @@ impl Problem {
 
     /// Writes an HTTP response's headers, over those of any body it had, and returns its new body.
     pub(super) fn write(&self, headers: &mut impl Headers) -> String {
-        for of_old_body in ["content-length", "content-encoding", "etag"] {
+        for of_old_body in [Name::ContentLength, Name::ContentEncoding, Name::Etag] {
             headers.unset(of_old_body);
         }
-        headers.set("content-type", "application/problem+json");
+        headers.set(Name::ContentType, "application/problem+json");
         self.write_limit(headers);
 
         let (status, detail) = (self.status_code(), self.detail());

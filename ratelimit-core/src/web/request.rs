@@ -7,9 +7,6 @@ use super::{ClientIp, NoPeerAddress, TrustedProxies};
 pub(super) trait Head {
     fn peer(&self) -> Option<IpAddr>;
 
-    /// What to say, in text that needs no escaping in JSON, if there is no peer.
-    fn no_peer_text(&self) -> &'static str;
-
     fn proxies(&self) -> Option<&TrustedProxies>;
 
     /// The header's lines, in the order they were sent.
@@ -75,7 +72,7 @@ impl<'a> RequestHead<'a> {
     /// # Errors
     ///
     /// If the server does not say where the connection came from.
-    #[inline]
+    #[inline(always)]
     pub fn client_ip(&self) -> Result<ClientIp, NoPeerAddress> {
         match self.0 {
             #[cfg(feature = "actix")]

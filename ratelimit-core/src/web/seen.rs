@@ -46,6 +46,7 @@ pub(crate) fn is_on() -> bool {
     IS_ON.get()
 }
 
+#[inline]
 fn update(change: impl FnOnce(&mut Seen)) {
     let _ = SEEN.try_with(|seen| change(&mut seen.borrow_mut()));
 }
@@ -84,10 +85,12 @@ pub(super) fn answer_with(limited: &RateLimited) -> bool {
 
 impl Seen {
     /// Runs `work`, which is typically one poll of a future, and takes note of its calls.
+    #[inline(always)]
     pub(super) fn during<T>(&mut self, work: impl FnOnce() -> T) -> T {
         struct Watching<'a>(&'a mut Seen, bool);
 
         impl Watching<'_> {
+            #[inline]
             fn swap(&mut self) {
                 self.1 = IS_ON.replace(self.1);
                 update(|current| std::mem::swap(current, self.0));
@@ -95,6 +98,7 @@ impl Seen {
         }
 
         impl Drop for Watching<'_> {
+            #[inline]
             fn drop(&mut self) {
                 self.swap();
             }

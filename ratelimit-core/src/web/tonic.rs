@@ -1,6 +1,6 @@
 //! Refusals as gRPC statuses.
 
-use std::net::SocketAddr;
+use std::net::IpAddr;
 
 use http::header::CONTENT_TYPE;
 use http::{Extensions, HeaderMap};
@@ -9,15 +9,14 @@ use tonic::transport::server::TcpConnectInfo;
 use tonic::{Code, Request, Status};
 use tonic_types::{ErrorDetails, StatusExt};
 
-use super::headers::Headers;
 use super::problem::Problem;
 use super::tower::Parts;
 use super::{ClientIp, NoPeerAddress};
 use crate::RateLimited;
 
 /// tonic provides this over TLS too.
-pub(super) fn peer(extensions: &Extensions) -> Option<SocketAddr> {
-    extensions.get::<TcpConnectInfo>()?.remote_addr()
+pub(super) fn peer(extensions: &Extensions) -> Option<IpAddr> {
+    extensions.get::<TcpConnectInfo>()?.remote_addr().map(|peer| peer.ip())
 }
 
 pub(super) fn is_grpc(headers: &HeaderMap) -> bool {
@@ -36,7 +35,7 @@ impl Problem {
         if let Some(wait) = self.limited().and_then(RateLimited::retry_after) {
             details.set_retry_info(Some(wait));
             // What a channel's own retry policy obeys.
-            headers.set_number("grpc-retry-pushback-ms", wait.as_micros().div_ceil(1_000) as u64);
+            headers.insert("grpc-retry-pushback-ms", (wait.as_micros().div_ceil(1_000) as u64).into());
         }
         Status::with_error_details_and_metadata(
             code,

@@ -26,23 +26,16 @@ impl<'a> Parts<'a> {
 }
 
 impl Head for Parts<'_> {
-    #[inline]
+    #[inline(always)]
     fn peer(&self) -> Option<IpAddr> {
         let finders = [
             #[cfg(feature = "axum")]
             super::axum::peer,
             #[cfg(feature = "tonic")]
             super::tonic::peer,
-            |extensions: &Extensions| extensions.get::<SocketAddr>().copied(),
+            |extensions: &Extensions| extensions.get::<SocketAddr>().map(SocketAddr::ip),
         ];
-        finders.iter().find_map(|find| find(self.extensions)).map(|peer| peer.ip())
-    }
-
-    fn no_peer_text(&self) -> &'static str {
-        "The server gives no peer address to limit by. With axum, enable ratelimit-core's `axum` feature and \
-         serve `app.into_make_service_with_connect_info::<SocketAddr>()`; with tonic, enable `tonic`; \
-         otherwise put the peer's `SocketAddr` in the request's extensions. \
-         Behind a proxy on a Unix socket, add `TrustedProxies::hops(1)`."
+        finders.iter().find_map(|find| find(self.extensions))
     }
 
     #[inline]

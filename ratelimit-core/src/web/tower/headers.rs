@@ -33,6 +33,7 @@ impl<S: Service<R, Response = Response<Out>>, R, Out> Service<R> for RateLimitHe
         self.inner.poll_ready(context)
     }
 
+    #[inline]
     fn call(&mut self, request: R) -> Self::Future {
         let mut watch = self.layer.watch();
         RateLimitHeadersFuture { response: watch.during(|| self.inner.call(request)), watch }
@@ -56,6 +57,7 @@ pin_project! {
 impl<F: Future<Output = Result<Response<Out>, E>>, Out, E> Future for RateLimitHeadersFuture<F> {
     type Output = Result<Response<ResponseBody<Out>>, E>;
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         let mut response = ready!(this.watch.during(|| this.response.poll(context)))?;

@@ -80,7 +80,7 @@ pin_project! {
 }
 
 impl<S: Service<Request<In>>, In> State<S, In> {
-    #[inline]
+    #[inline(always)]
     fn running(service: &mut S, request: Request<In>, granted: Granted, limiter: Option<&Limiter>) -> Self {
         Self::Running { response: under(limiter, || service.call(request)), held: hold(granted) }
     }
