@@ -80,6 +80,8 @@ macro_rules! without_feature {
                 output
             }
 
+            pub use self::passed as in_ok;
+
             pub fn refused<T>(answer: impl Answer<T>) -> T {
                 answer.answer()
             }

@@ -25,7 +25,8 @@ in_each_framework! {
         let logs = Logs::everywhere();
         let server = Setup::handlers("1/min").start(framework);
         assert_eq!(server.get_with("/ip", FORWARDED_FOR, &["192.0.2.1"]).await.body, "127.0.0.1");
-        for (header, line) in [(FORWARDED_FOR, "192.0.2.2"), ("x-real-ip", "192.0.2.3"), ("forwarded", "for=192.0.2.4")] {
+        let forged = [(FORWARDED_FOR, "192.0.2.2"), ("x-real-ip", "192.0.2.3"), ("forwarded", "for=192.0.2.4")];
+        for (header, line) in forged {
             assert_eq!(server.get_with("/ip", header, &[line]).await.status, 429);
         }
         // Only some requests are looked at.

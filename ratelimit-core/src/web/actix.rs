@@ -115,6 +115,9 @@ impl<T, E> Adapter<TooManyRequests, Result<Either<T, Refused>, E>> {
 /// What generated code calls in a function that returns `impl Responder`.
 pub mod responder {
     use super::{BoxBody, Either, HttpRequest, HttpResponse, RateLimitCallback, RateLimited, Responder};
+    use crate::__private::Witness;
+
+    type InOk<T, E> = Witness<Result<Either<T, Refused>, E>>;
 
     /// Any responder, so that stacked callbacks may each return their own type.
     pub struct Refused(Box<dyn FnOnce(&HttpRequest) -> HttpResponse>);
@@ -130,6 +133,10 @@ pub mod responder {
     #[inline]
     pub fn passed<T: Responder>(output: T) -> Either<T, Refused> {
         Either::Left(output)
+    }
+
+    pub const fn in_ok<T, E>(witness: InOk<T, E>) -> InOk<T, E> {
+        witness
     }
 
     pub fn refused<T>(answer: impl Responder + 'static) -> Either<T, Refused> {

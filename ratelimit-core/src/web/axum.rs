@@ -57,6 +57,7 @@ impl<E> Adapter<TooManyRequests, Result<Response, E>> {
 /// What generated code calls in a function that returns `impl IntoResponse`.
 pub mod into_response {
     use super::{IntoResponse, RateLimitCallback, RateLimited, Response};
+    use crate::__private::Witness;
 
     #[inline]
     pub fn passed(output: impl IntoResponse) -> Response {
@@ -64,6 +65,10 @@ pub mod into_response {
     }
 
     pub use self::passed as refused;
+
+    pub const fn in_ok<E>(witness: Witness<Result<Response, E>>) -> Witness<Result<Response, E>> {
+        witness
+    }
 
     pub fn call_back<R: IntoResponse>(callback: impl RateLimitCallback<R>, limited: RateLimited) -> Response {
         refused(callback.on_limited(limited))

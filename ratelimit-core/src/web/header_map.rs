@@ -66,7 +66,8 @@ macro_rules! headers {
 
                 #[inline(always)]
                 fn set_number(&mut self, name: Name, value: u64) {
-                    self.insert(parsed(name), small_number(value).map_or_else(|| value.into(), HeaderValue::from_static));
+                    let text = small_number(value).map_or_else(|| value.into(), HeaderValue::from_static);
+                    self.insert(parsed(name), text);
                 }
 
                 fn unset(&mut self, name: Name) {

@@ -57,9 +57,11 @@ impl Expansion<'_> {
         if !is_too_many_requests(written) {
             return callback;
         }
-        let witness = match self.response {
-            Some(_) => quote!(#private::Witness::<#private::AnyResponse>::new()),
-            None => quote!(#witness),
+        let witness = match (&self.response, &self.ok_response) {
+            (Some(_), _) => quote!(#private::Witness::<#private::AnyResponse>::new()),
+            // The body may not yet have told the compiler what `impl` stands for.
+            (None, Some(module)) => quote!(#module::in_ok(#witness)),
+            (None, None) => quote!(#witness),
         };
         quote!(#private::adapter(&#callback, #witness).adapt(#callback))
     }
