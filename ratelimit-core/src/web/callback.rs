@@ -23,6 +23,7 @@ use crate::{RateLimitCallback, RateLimited};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TooManyRequests;
 
+#[diagnostic::do_not_recommend]
 impl<T, E: From<RateLimited> + 'static> RateLimitCallback<Result<T, E>> for TooManyRequests {
     fn on_limited(self, limited: RateLimited) -> Result<T, E> {
         Err(convert(limited))
@@ -66,6 +67,7 @@ macro_rules! return_types {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl $crate::RateLimitCallback<$name> for $crate::TooManyRequests {
             fn on_limited(self, limited: $crate::RateLimited) -> $name {
                 $crate::web::callback::convert(limited)
