@@ -35,6 +35,8 @@ struct Queue {
 struct Place {
     bell: Arc<Bell>,
     policy: Policy,
+    /// No later than the version of the rules that `policy` is from.
+    rules_version: u64,
     cost: u64,
     deadline_us: u64,
 }
@@ -70,18 +72,35 @@ impl Queues {
 pub(crate) struct Waiter<'a> {
     inner: &'a Inner,
     arrived_us: u64,
+    look: Look,
     /// Set when it first queues, and kept if it moves to another key's queue.
     ticket: Option<(u64, Arc<Bell>)>,
     queued_on: Option<(&'a Ledger, Fingerprint)>,
 }
 
+/// How things stood just before a call was last tried.
+///
+/// Read any later, the clock or the rules might have moved on unseen, and the call would oversleep.
+#[derive(Clone, Copy)]
+struct Look {
+    at_us: u64,
+    rules_version: u64,
+}
+
+impl Look {
+    fn now(inner: &Inner) -> Self {
+        Self { at_us: inner.clock.now().us, rules_version: inner.rules.version() }
+    }
+}
+
 impl<'a> Waiter<'a> {
     pub(crate) fn new(inner: &'a Inner) -> Self {
-        Self { inner, arrived_us: inner.clock.now().us, ticket: None, queued_on: None }
+        let look = Look::now(inner);
+        Self { inner, arrived_us: look.at_us, look, ticket: None, queued_on: None }
     }
 
     pub(crate) fn waited_us(&self) -> u64 {
-        self.inner.clock.now().us.saturating_sub(self.arrived_us)
+        self.look.at_us.saturating_sub(self.arrived_us)
     }
 
     /// What the earlier waiters on the claim's key will take; `None` if there are none.
@@ -109,7 +128,7 @@ impl<'a> Waiter<'a> {
         is_behind: bool,
     ) -> bool {
         let inner = self.inner;
-        let now_us = inner.clock.now().us;
+        let Look { at_us, rules_version } = self.look;
         let next_ticket = || (inner.queues.tickets.fetch_add(1, Ordering::Relaxed), Arc::default());
         let (ticket, bell) = self.ticket.get_or_insert_with(next_ticket).clone();
         let is_moving = self.queued_on.is_none_or(|(_, print)| print != claim.print);
@@ -120,8 +139,9 @@ impl<'a> Waiter<'a> {
         let place = Place {
             bell: Arc::clone(&bell),
             policy: claim.policy.clone(),
+            rules_version,
             cost: claim.cost,
-            deadline_us: now_us + left_us,
+            deadline_us: at_us + left_us,
         };
         let Some(is_first) = self.join(ticket, claim, place) else {
             return false;
@@ -129,9 +149,10 @@ impl<'a> Waiter<'a> {
         // Whatever changed before it was first in the queue rang no bell of its own.
         if !(is_first && (is_moving || is_behind)) {
             let sleep_us = if is_first { inner.store.next_look_us(turn_us).min(left_us) } else { left_us };
-            inner.clock.set_alarm(&bell, now_us + sleep_us);
+            inner.clock.set_alarm(&bell, at_us + sleep_us);
             bell.rung().await;
         }
+        self.look = Look::now(inner);
         true
     }
 
@@ -177,8 +198,8 @@ impl<'a> Waiter<'a> {
 
     /// Sets the next waiter's alarm for its turn, so that it wakes once rather than twice.
     fn hand_on(&self, ledger: &Ledger, print: Fingerprint, next: &Place) {
-        let Inner { clock, store, .. } = self.inner;
-        let turn = store.is_local().then(|| {
+        let Inner { clock, store, rules, .. } = self.inner;
+        let turn = (store.is_local() && next.rules_version == rules.version()).then(|| {
             let (entry, now) = (memory::peek(&ledger.table, print), clock.now());
             let denial = decision::forecast(&next.policy, next.cost, &entry, now, Backlog::default())?;
             let turn_us = if denial.wait_us == NEVER {
