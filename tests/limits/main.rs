@@ -1,5 +1,14 @@
 //! The algorithms, the memory store, refunds and waiting.
 
+mod agreement;
+mod bounds;
+mod memory;
+mod model;
+mod races;
+mod random;
+mod waiting;
+mod ways;
+
 use ratelimit_core::Limiter;
 use ratelimit_workspace::scenarios;
 

@@ -3,13 +3,16 @@
 mod buckets;
 mod calls;
 mod changes;
+mod line;
 mod locks;
 mod refunds;
 mod stage;
+mod waiting;
 mod windows;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+pub use line::Line;
 use ratelimit_core::LimiterBuilder;
 pub use stage::{Stage, cost, days, hours, mins, ms, secs};
 
@@ -24,6 +27,15 @@ pub type Scenario = (&'static str, &'static str, fn(&Stage));
 pub fn run_all(builder: impl Fn() -> LimiterBuilder) {
     let table = [windows::ROWS, buckets::ROWS, locks::ROWS, calls::ROWS, changes::ROWS, refunds::ROWS];
     run(&table.concat(), builder);
+}
+
+/// [`run_all`] for the scenarios in which calls wait. The store must answer requests in order.
+///
+/// # Panics
+///
+/// If any scenario fails, after running the rest.
+pub fn run_waiting(builder: impl Fn() -> LimiterBuilder) {
+    run(waiting::ROWS, || builder().max_waiters(waiting::MAX_WAITERS));
 }
 
 fn run(scenarios: &[Scenario], builder: impl Fn() -> LimiterBuilder) {
