@@ -2,6 +2,7 @@ use std::fmt;
 
 use crate::clock::Clock;
 use crate::rules::RuleSet;
+use crate::store::Store;
 use crate::{Error, Limiter, ManualClock, PolicySource, Rule};
 
 const DEFAULT_MAX_KEYS: usize = 2_000_000;
@@ -15,6 +16,8 @@ pub struct LimiterBuilder {
     pub(crate) max_keys: usize,
     pub(crate) max_waiters: usize,
     pub(crate) clock: Clock,
+    #[cfg(feature = "redis")]
+    redis: Option<crate::RedisOptions>,
 }
 
 impl LimiterBuilder {
@@ -25,6 +28,8 @@ impl LimiterBuilder {
             max_keys: DEFAULT_MAX_KEYS,
             max_waiters: DEFAULT_MAX_WAITERS,
             clock: Clock::system(),
+            #[cfg(feature = "redis")]
+            redis: None,
         }
     }
 
@@ -36,6 +41,15 @@ impl LimiterBuilder {
     /// Sets any of a rule's settings: its policy, tiers, subjects, mode and failure action.
     pub fn rule(mut self, name: impl AsRef<str>, rule: Rule) -> Self {
         self.rules.push((name.as_ref().to_owned(), rule));
+        self
+    }
+
+    /// Keeps the counts in Redis, so that every process with the same prefix shares them.
+    ///
+    /// It takes a URL, or [`RedisOptions`](crate::RedisOptions).
+    #[cfg(feature = "redis")]
+    pub fn redis(mut self, options: impl Into<crate::RedisOptions>) -> Self {
+        self.redis = Some(options.into());
         self
     }
 
@@ -60,11 +74,12 @@ impl LimiterBuilder {
         self
     }
 
-    /// Makes the limiter.
+    /// Makes the limiter. It blocks while it reads sources and connects, inside a runtime or not.
     ///
     /// # Errors
     ///
-    /// If a policy, a rule's name or a setting is invalid, or a source cannot be read.
+    /// If a policy, a rule's name or a setting is invalid, a source cannot be read, or Redis
+    /// rejects the URL or its password. A Redis server that is merely down is no error.
     pub fn build(mut self) -> Result<Limiter, Error> {
         if self.max_keys == 0 {
             return Err(Error::invalid("`max_keys` is 0, which would refuse every key; make it at least 1"));
@@ -73,8 +88,16 @@ impl LimiterBuilder {
         for (name, rule) in &self.rules {
             rules.insert(name, rule)?;
         }
-        let sources = std::mem::take(&mut self.sources);
-        Limiter::assemble(self, rules).following(sources)
+        let (sources, store) = (std::mem::take(&mut self.sources), self.store()?);
+        Limiter::assemble(self, rules, store).following(sources)
+    }
+
+    fn store(&self) -> Result<Store, Error> {
+        #[cfg(feature = "redis")]
+        if let Some(options) = &self.redis {
+            return Ok(Store::Redis(crate::store::redis::Redis::connect(options, &self.clock)?.into()));
+        }
+        Ok(Store::Memory)
     }
 }
 

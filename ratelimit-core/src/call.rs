@@ -20,7 +20,7 @@ use crate::key::{KeyText, Request};
 use crate::limiter::Inner;
 use crate::rules::{ActiveRule, Ledger, Snapshot, explain_missing};
 use crate::store::memory::{self, Refusal};
-use crate::store::{Claim, Denial, Outcome};
+use crate::store::{Claim, Denial, Outcome, Place, denials};
 use crate::{Limiter, Permit, RateLimited, Reason, Status, watch};
 
 /// Decides a call if that can be done at once. A request of `None` is a key that was skipped.
@@ -79,7 +79,7 @@ pub(crate) fn go_on<'a, G: Grant<'a, N>, const N: usize>(
     }
 }
 
-/// Fills in `claims`, unless the call is misconfigured, repeats a key, or has a store or a queue to wait for.
+/// Fills in `claims`, unless the call is misconfigured, repeats a key, or has a queue to wait for.
 fn claim_at_once<'a>(
     inner: &'a Inner,
     snapshot: &'a Snapshot,
@@ -109,15 +109,17 @@ fn decide_in_full<'a, G: Grant<'a, N>, const N: usize>(
     let inner = &*limiter.inner;
     inner.rules.with(|snapshot| {
         let (mut claims, mut outcomes) = ([None; N], [const { Outcome::Untouched }; N]);
-        if inner.store.is_local() && claim_at_once(inner, snapshot, requests, &mut claims) {
-            if memory::decide(&claims, &mut outcomes, &inner.clock, false) {
+        if claim_at_once(inner, snapshot, requests, &mut claims)
+            && let Some(admitted) = inner.decide_at_once(&claims, &mut outcomes)
+        {
+            if admitted {
                 report_admitted(inner, &claims, &outcomes);
                 return Step::Done(Ok(G::from_permits(std::array::from_fn(|position| {
                     match &claims[position] {
                         Some(claim) => Permit::new(
                             limiter,
                             claim,
-                            std::mem::take(&mut outcomes[position]),
+                            (std::mem::take(&mut outcomes[position]), Place::Memory),
                             claim.cost,
                             true,
                         ),
@@ -152,13 +154,6 @@ fn first_naming(claims: &[Option<Claim<'_>>], claim: &Claim<'_>) -> Option<usize
         other
             .as_ref()
             .is_some_and(|other| other.print == claim.print && other.rule.ledger == claim.rule.ledger)
-    })
-}
-
-fn denials(outcomes: &[Outcome]) -> impl Iterator<Item = (usize, &Denial)> {
-    outcomes.iter().enumerate().filter_map(|(position, outcome)| match outcome {
-        Outcome::Denied(denial) => Some((position, denial)),
-        _ => None,
     })
 }
 

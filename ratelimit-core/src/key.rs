@@ -17,6 +17,8 @@ pub(crate) use request::KeyRef;
 pub use request::{Request, cost};
 pub use site::{Head, Role, Site};
 pub(crate) use text::KeyText;
+#[cfg(feature = "redis")]
+pub(crate) use value::Buffer;
 pub use value::Value;
 
 use crate::clock::span_us;

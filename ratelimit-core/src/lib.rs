@@ -62,6 +62,8 @@ pub use source::PolicyFile;
 pub use source::ZooKeeperGroup;
 pub use source::{PolicySource, SourceError, SourceStatus};
 pub use status::Status;
+#[cfg(feature = "redis")]
+pub use store::redis::RedisOptions;
 #[cfg(any(feature = "actix", feature = "tower"))]
 pub use web::{ClientIp, RateLimitHeadersLayer, RateLimitLayer, TooManyRequests, TrustedProxies};
 

@@ -50,7 +50,7 @@ pub(crate) struct Inner {
 impl Default for Limiter {
     /// A limiter that counts in memory, under the attributes' own limits.
     fn default() -> Self {
-        Self::assemble(Self::builder(), RuleSet::default())
+        Self::assemble(Self::builder(), RuleSet::default(), Store::Memory)
     }
 }
 
@@ -60,14 +60,14 @@ impl Limiter {
         LimiterBuilder::new()
     }
 
-    pub(crate) fn assemble(builder: LimiterBuilder, rules: RuleSet) -> Self {
+    pub(crate) fn assemble(builder: LimiterBuilder, rules: RuleSet, store: Store) -> Self {
         let rules = Rules::new(rules, builder.max_keys);
         let inner = Inner {
             loose_buckets: ActiveRule::for_loose_buckets(&rules.ledgers),
             rules,
             sources: Sources::default(),
             lanes: lane::lanes(),
-            store: Store::Memory,
+            store,
             clock: builder.clock,
             queues: Queues::new(builder.max_waiters),
             reporter: Reporter::new(),
@@ -151,7 +151,7 @@ impl Limiter {
         shape.is_some_and(|shape| {
             memory::express(&ticket(shape), &inner.clock, &mut refusal, |_| true, |_| false)
         }) || (refusal.is_none()
-            && memory::decide(&[Some(claim)], &mut [Outcome::Untouched], &inner.clock, false))
+            && inner.decide_at_once(&[Some(claim)], &mut [Outcome::Untouched]) == Some(true))
     }
 
     /// [`consume_token`](Self::consume_token) without blocking.
@@ -171,7 +171,10 @@ impl Limiter {
             return false;
         };
         let claims = [Some(self.inner.loose_claim(&request, &policy))];
-        self.inner.store.decide(&self.inner, &claims, &[Some(request)]).await.admitted
+        match self.inner.decide_at_once(&claims, &mut [Outcome::Untouched]) {
+            Some(admitted) => admitted,
+            None => self.inner.decide(&claims, &[Some(request)]).await.admitted,
+        }
     }
 
     /// Says how a key stands, and spends nothing.
@@ -189,10 +192,10 @@ impl Limiter {
     ///
     /// As for [`peek`](Self::peek).
     pub async fn peek_async(&self, key: impl AsKey) -> Result<Status, Error> {
-        let (snapshot, request) = (self.inner.rules.snapshot(), key.request());
+        let (snapshot, request) = (self.inner.rules.current(), key.request());
         let claim =
             call::resolve(&self.inner, &snapshot, &request).map_err(|rule| no_policy(rule, request.key))?;
-        let (entry, now) = self.inner.store.peek(&self.inner, &claim, request.key).await?;
+        let (entry, now) = self.inner.peek(&claim, request.key).await?;
         Ok(decision::status(claim.policy, &entry, now))
     }
 
@@ -212,14 +215,13 @@ impl Limiter {
     ///
     /// As for [`reset`](Self::reset).
     pub async fn reset_async(&self, key: impl AsKey) -> Result<bool, Error> {
-        let (snapshot, request) = (self.inner.rules.snapshot(), key.request());
-        let ruled = call::resolve(&self.inner, &snapshot, &request).ok();
-        let mut had_counts = false;
-        for claim in ruled.into_iter().chain([self.inner.loose_claim(&request, &Policy::UNLIMITED)]) {
-            had_counts |=
-                self.inner.store.adjust(&self.inner, &claim, request.key, Adjustment::Reset).await?;
-        }
-        Ok(had_counts)
+        let (snapshot, request) = (self.inner.rules.current(), key.request());
+        let loose = self.inner.loose_claim(&request, &Policy::UNLIMITED);
+        let had_counts = match call::resolve(&self.inner, &snapshot, &request) {
+            Ok(claim) => self.inner.adjust(&claim, request.key, Adjustment::Reset).await?,
+            Err(_) => self.inner.reset_unruled(request.key, loose.print).await?,
+        };
+        Ok(self.inner.adjust(&loose, request.key, Adjustment::Reset).await? || had_counts)
     }
 
     /// Refuses every call on a key for `duration`: a ban, or a pause after a provider's own refusal.
@@ -240,11 +242,11 @@ impl Limiter {
     ///
     /// As for [`lock`](Self::lock).
     pub async fn lock_async(&self, key: impl AsKey, duration: Duration) -> Result<(), Error> {
-        let (snapshot, request) = (self.inner.rules.snapshot(), key.request());
+        let (snapshot, request) = (self.inner.rules.current(), key.request());
         let claim =
             call::resolve(&self.inner, &snapshot, &request).map_err(|rule| no_policy(rule, request.key))?;
         let lock = Adjustment::Lock { for_us: span_us(duration) };
-        self.inner.store.adjust(&self.inner, &claim, request.key, lock).await.map(drop)
+        self.inner.adjust(&claim, request.key, lock).await.map(drop)
     }
 
     /// Gives a rule a policy from the next call on, above every other setting. What was used stays used.

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use ratelimit_policy::Policy;
 
-use crate::algorithm::Refund;
 use crate::key::Fingerprint;
 use crate::store::memory::Ticket;
-use crate::store::{Adjustment, Claim, Marks, Outcome, Receipt, is_slot};
+use crate::store::{Adjustment, Claim, Marks, Outcome, Place, Receipt};
 use crate::{Limiter, Status};
 
 /// An admitted call's charge on one key.
@@ -25,17 +24,13 @@ pub struct Permit<'a> {
 struct Account {
     ledger: usize,
     print: Fingerprint,
+    place: Place,
 }
 
 impl Account {
-    #[inline(always)]
-    fn of(claim: &Claim<'_>) -> Self {
-        Self { ledger: claim.rule.ledger, print: claim.print }
-    }
-
     fn adjust(&self, limiter: &Limiter, adjustment: Adjustment) {
         let inner = &limiter.inner;
-        inner.adjust_in_memory(inner.rules.ledgers.get(self.ledger), self.print, &adjustment);
+        inner.adjust_charge(inner.rules.ledgers.get(self.ledger), self.print, &self.place, adjustment);
     }
 }
 
@@ -53,17 +48,11 @@ struct Charge<'a> {
 impl Charge<'_> {
     /// Hands back `units` of the cost and, if `call` is true, the call itself.
     fn refund(&self, units: u64, call: bool) {
-        let refunds = self.policy.limits().iter().zip(&self.marks).filter_map(|(&limit, &mark)| {
-            let units = if limit.counts_calls() { u64::from(call && self.counts_call) } else { units };
-            (units > 0 && !is_slot(&limit)).then_some(Refund {
-                limit,
-                mark,
-                charged: limit.units(self.cost),
-                units,
-            })
-        });
-        self.account
-            .adjust(&self.limiter, Adjustment::Refund { stamp: self.stamp, refunds: refunds.collect() });
+        let Self { policy, stamp, marks, cost, counts_call, .. } = self;
+        self.account.adjust(
+            &self.limiter,
+            Adjustment::refund(policy, *stamp, marks, *cost, units, call && *counts_call),
+        );
     }
 }
 
@@ -73,13 +62,6 @@ pub struct Slot {
     account: Account,
     /// One for each `concurrent` limit of the policy.
     slots: u8,
-}
-
-impl Slot {
-    #[inline(always)]
-    pub(crate) fn new(limiter: &Limiter, claim: &Claim<'_>) -> Self {
-        Self { limiter: limiter.clone(), account: Account::of(claim), slots: claim.policy.slots() }
-    }
 }
 
 impl Drop for Slot {
@@ -100,20 +82,26 @@ impl<'a> Permit<'a> {
     pub(crate) fn new(
         limiter: &'a Limiter,
         claim: &Claim<'_>,
-        outcome: Outcome,
+        (outcome, place): (Outcome, Place),
         cost: u64,
         counts_call: bool,
     ) -> Self {
+        let degraded = place.is_degraded();
         match outcome {
             Outcome::Charged(Receipt { status, stamp, marks }) => {
-                let slot = (counts_call && claim.policy.slots() > 0).then(|| Slot::new(limiter, claim));
-                let (limiter, account, policy) =
-                    (Cow::Borrowed(limiter), Account::of(claim), claim.policy.clone());
+                let (policy, slots) = (place.policy(claim.policy).clone(), claim.policy.slots());
+                let account = |place| Account { ledger: claim.rule.ledger, print: claim.print, place };
+                let slot = (counts_call && slots > 0).then(|| Slot {
+                    limiter: limiter.clone(),
+                    account: account(place.clone()),
+                    slots,
+                });
+                let (limiter, account) = (Cow::Borrowed(limiter), account(place));
                 let charge = Charge { limiter, account, policy, cost, counts_call, stamp, marks };
-                Self { status, degraded: false, charge: Some(charge), slot }
+                Self { status, degraded, charge: Some(charge), slot }
             }
-            Outcome::Denied(in_shadow) => Self::free(in_shadow.status),
-            Outcome::Untouched => Self::free(Status::UNLIMITED),
+            Outcome::Denied(in_shadow) => Self { degraded, ..Self::free(in_shadow.status) },
+            Outcome::Untouched => Self { degraded, ..Self::free(Status::UNLIMITED) },
         }
     }
 
@@ -121,8 +109,10 @@ impl<'a> Permit<'a> {
     #[inline(always)]
     pub(crate) fn of_ticket(limiter: &'a Limiter, ticket: &Ticket<'_>, receipt: Receipt) -> Self {
         let Receipt { status, stamp, marks } = receipt;
-        let (account, policy) =
-            (Account { ledger: ticket.ledger.number, print: ticket.print }, ticket.shape.policy().clone());
+        let (account, policy) = (
+            Account { ledger: ticket.ledger.number, print: ticket.print, place: Place::Memory },
+            ticket.shape.policy().clone(),
+        );
         let charge = Charge {
             limiter: Cow::Borrowed(limiter),
             account,

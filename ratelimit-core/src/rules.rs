@@ -73,12 +73,16 @@ impl Rules {
 
     /// Calls `read` with `version` of the rules, if this thread has that at hand.
     #[inline(always)]
-    pub(crate) fn if_cached<T>(&self, version: u64, read: impl FnOnce(&Snapshot) -> Option<T>) -> Option<T> {
+    pub(crate) fn if_cached<T>(
+        &self,
+        version: u64,
+        read: impl FnOnce(&Arc<Snapshot>) -> Option<T>,
+    ) -> Option<T> {
         let answer = CACHE.try_with(
             #[inline(always)]
             |cache| {
                 let cached = cache[self.cache_slot % CACHED_LIMITERS].try_borrow().ok()?;
-                read(cached.as_deref().filter(|snapshot| snapshot.version == version)?)
+                read(cached.as_ref().filter(|snapshot| snapshot.version == version)?)
             },
         );
         answer.ok()?
@@ -88,6 +92,12 @@ impl Rules {
     pub(crate) fn with<T>(&self, read: impl Fn(&Snapshot) -> T) -> T {
         self.if_cached(self.version(), |snapshot| Some(read(snapshot)))
             .unwrap_or_else(|| read(&self.refresh()))
+    }
+
+    /// The rules in force, to keep across an `.await`.
+    pub(crate) fn current(&self) -> Arc<Snapshot> {
+        self.if_cached(self.version(), |snapshot| Some(Arc::clone(snapshot)))
+            .unwrap_or_else(|| self.refresh())
     }
 
     #[cold]

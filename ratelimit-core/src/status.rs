@@ -3,7 +3,8 @@ use std::time::Duration;
 
 use ratelimit_policy::Limit;
 
-use crate::algorithm::{NEVER, Reading};
+use crate::algorithm::Reading;
+use crate::store::is_slot;
 
 /// How a key stands, as [`Limiter::peek`](crate::Limiter::peek) reports it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +23,7 @@ impl Status {
         Self {
             limit: limit.capacity(),
             remaining: limit.capacity().saturating_sub(reading.used),
-            reset_us: if reading.recovery_us == NEVER { 0 } else { reading.recovery_us },
+            reset_us: if is_slot(limit) { 0 } else { reading.recovery_us },
         }
     }
 

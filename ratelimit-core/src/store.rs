@@ -1,91 +1,88 @@
 //! Where counts are kept, and what a store is asked and answers.
 
+mod backend;
 pub(crate) mod decision;
 pub(crate) mod entry;
 pub(crate) mod memory;
+#[cfg(feature = "redis")]
+pub(crate) mod redis;
+mod usage;
 
 use ratelimit_policy::{Algorithm, Limit, Policy};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
+pub(crate) use self::backend::Store;
+use self::decision::Demand;
 use crate::algorithm::{Mark, Refund};
-use crate::clock::Now;
-use crate::key::{Fingerprint, KeyRef, Request};
-use crate::limiter::Inner;
+use crate::key::Fingerprint;
 use crate::rules::{ActiveRule, Ledger};
-use crate::{Error, ErrorKind, Reason, Status};
+use crate::{Reason, Status};
 
-/// Where a limiter keeps its counts.
-pub(crate) enum Store {
-    Memory,
-}
-
-/// A store's answer to one call.
+/// A store's answer to one call, with an outcome and a place for each claim.
 pub(crate) struct Verdict {
     pub(crate) admitted: bool,
-    /// One for each claim.
-    pub(crate) outcomes: Vec<Outcome>,
+    pub(crate) outcomes: SmallVec<[Outcome; 1]>,
+    pub(crate) places: SmallVec<[Place; 1]>,
 }
 
-impl Store {
-    /// Whether decisions are made in this process, and so at once.
-    #[inline(always)]
-    pub(crate) fn is_local(&self) -> bool {
-        matches!(self, Self::Memory)
+impl Verdict {
+    /// The verdict before any claim has objected.
+    pub(crate) fn pending(claims: usize) -> Self {
+        Self {
+            admitted: true,
+            outcomes: smallvec![Outcome::Untouched; claims],
+            places: smallvec![Place::Memory; claims],
+        }
     }
 
-    /// How long a key's first waiter may sleep, given that its turn is `turn_us` away.
-    pub(crate) fn next_look_us(&self, turn_us: u64) -> u64 {
-        turn_us
+    /// Records a claim's objection, which refuses the call unless its rule is in shadow mode.
+    #[cfg(feature = "redis")]
+    pub(crate) fn deny(&mut self, position: usize, claim: &Claim<'_>, denial: Denial) {
+        self.admitted &= claim.rule.is_shadow();
+        self.outcomes[position] = Outcome::Denied(denial);
     }
 
-    /// Charges every claim or none. `requests` runs in parallel with `claims`, whose keys differ.
-    pub(crate) async fn decide(
-        &self,
-        inner: &Inner,
-        claims: &[Option<Claim<'_>>],
-        _requests: &[Option<Request<'_>>],
-    ) -> Verdict {
-        memory::verdict(claims, &inner.clock, false)
-    }
-
-    /// A copy of a key's state, and the time on the store's clock.
-    pub(crate) async fn peek(
-        &self,
-        inner: &Inner,
-        claim: &Claim<'_>,
-        _key: KeyRef<'_>,
-    ) -> Result<(entry::Entry, Now), Error> {
-        Ok((memory::peek(&claim.ledger.table, claim.print), inner.clock.now()))
-    }
-
-    /// Changes a key, and says whether it had counts or a lock.
-    pub(crate) async fn adjust(
-        &self,
-        inner: &Inner,
-        claim: &Claim<'_>,
-        _key: KeyRef<'_>,
-        adjustment: Adjustment,
-    ) -> Result<bool, Error> {
-        inner.adjust_in_memory(claim.ledger, claim.print, &adjustment).ok_or_else(|| {
-            Error::new(
-                ErrorKind::Store,
-                format!("rule `{}` holds `max_keys` keys, all in heavy use", claim.rule.name),
-            )
-        })
+    /// Drops what shadow rules had against a call that other keys have refused.
+    #[cfg(feature = "redis")]
+    pub(crate) fn without_shadows(mut self, claims: &[Option<Claim<'_>>]) -> Self {
+        for (claim, outcome) in claims.iter().zip(&mut self.outcomes) {
+            if !self.admitted && claim.is_some_and(|claim| claim.rule.is_shadow()) {
+                *outcome = Outcome::Untouched;
+            }
+        }
+        self
     }
 }
 
-impl Inner {
-    /// See [`memory::adjust`]. The key's first waiter then looks again.
-    pub(crate) fn adjust_in_memory(
-        &self,
-        ledger: &Ledger,
-        print: Fingerprint,
-        adjustment: &Adjustment,
-    ) -> Option<bool> {
-        let had_counts = memory::adjust(&ledger.table, print, adjustment, &self.clock);
-        self.queues.nudge(ledger, print);
-        had_counts
+/// Where a claim was decided.
+#[derive(Clone)]
+pub(crate) enum Place {
+    Memory,
+    #[cfg(feature = "redis")]
+    Redis(redis::Account),
+    /// Redis had failed. If the claim was counted, it was in memory under this share of its policy.
+    #[cfg(feature = "redis")]
+    Fallback(Option<Box<Policy>>),
+}
+
+impl Place {
+    /// The policy that a claim under `policy` was charged under.
+    #[inline]
+    pub(crate) fn policy<'a>(&'a self, policy: &'a Policy) -> &'a Policy {
+        #[cfg(feature = "redis")]
+        if let Self::Fallback(Some(share)) = self {
+            return share;
+        }
+        policy
+    }
+
+    #[inline]
+    pub(crate) fn is_degraded(&self) -> bool {
+        #[cfg(feature = "redis")]
+        if let Self::Fallback(_) = self {
+            return true;
+        }
+        false
     }
 }
 
@@ -102,7 +99,12 @@ pub(crate) struct Claim<'a> {
     pub(crate) cost: u64,
 }
 
-impl Claim<'_> {
+impl<'a> Claim<'a> {
+    #[inline]
+    pub(crate) fn demand(&self) -> Demand<'a> {
+        Demand { policy: self.policy, cost: self.cost, is_shadow: self.rule.is_shadow() }
+    }
+
     /// Whether deciding this claim involves stored state.
     #[inline(always)]
     pub(crate) fn is_counted(&self) -> bool {
@@ -125,6 +127,13 @@ pub(crate) enum Outcome {
     Denied(Denial),
 }
 
+pub(crate) fn denials(outcomes: &[Outcome]) -> impl Iterator<Item = (usize, &Denial)> {
+    outcomes.iter().enumerate().filter_map(|(position, outcome)| match outcome {
+        Outcome::Denied(denial) => Some((position, denial)),
+        _ => None,
+    })
+}
+
 /// What an admitted call needs to report on, or to adjust, one key's charge.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Receipt {
@@ -145,20 +154,32 @@ pub(crate) struct Denial {
     pub(crate) wait_us: u64,
     /// Of the limit that refused.
     pub(crate) status: Status,
+    /// Until the key's lock ends; 0 if it has none.
+    pub(crate) closed_us: u64,
     pub(crate) worth_waiting: bool,
+    /// Whether the key would have been locked, had no other refused the call.
+    pub(crate) trips_lockout: bool,
     pub(crate) started_lock: bool,
 }
 
 impl Denial {
     /// The key has room for the call, but also earlier waiters that have yet to take theirs.
     pub(crate) const fn in_line(status: Status) -> Self {
-        Self { reason: Reason::Exceeded, wait_us: 0, status, worth_waiting: true, started_lock: false }
+        Self { wait_us: 0, status, worth_waiting: true, ..Self::outright(Reason::Exceeded) }
     }
 
     /// A refusal that no limit's state lies behind.
     pub(crate) const fn outright(reason: Reason) -> Self {
         let wait_us = crate::algorithm::NEVER;
-        Self { reason, wait_us, status: Status::NOTHING, worth_waiting: false, started_lock: false }
+        Self {
+            reason,
+            wait_us,
+            status: Status::NOTHING,
+            closed_us: 0,
+            worth_waiting: false,
+            trips_lockout: false,
+            started_lock: false,
+        }
     }
 }
 
@@ -175,4 +196,27 @@ pub(crate) enum Adjustment {
     Lock { for_us: u64 },
     /// Clears counts and locks. Calls in flight keep their slots.
     Reset,
+}
+
+impl Adjustment {
+    /// Hands back `units` of a charge of `cost` and, if `call` is true, the call itself.
+    pub(crate) fn refund(
+        policy: &Policy,
+        stamp: u64,
+        marks: &[Mark],
+        cost: u64,
+        units: u64,
+        call: bool,
+    ) -> Self {
+        let refunds = policy.limits().iter().zip(marks).filter_map(|(&limit, &mark)| {
+            let units = if limit.counts_calls() { u64::from(call) } else { units };
+            (units > 0 && !is_slot(&limit)).then_some(Refund {
+                limit,
+                mark,
+                charged: limit.units(cost),
+                units,
+            })
+        });
+        Self::Refund { stamp, refunds: refunds.collect() }
+    }
 }

@@ -70,6 +70,23 @@ impl Limit {
         Ok(limit)
     }
 
+    /// The limit that last charged a stored state, as far as a store records it: enough to pair the
+    /// state with a limit, and to refill it. `None` if the numbers are ones that no limit has.
+    pub fn stored(
+        algorithm: Algorithm,
+        counts_calls: bool,
+        ordinal: u8,
+        count: u64,
+        period_us: u64,
+    ) -> Option<Self> {
+        let needs_period = !matches!(algorithm, Algorithm::FixedWindow | Algorithm::Concurrent);
+        (count > 0 && (period_us >= MILLISECOND_US || !needs_period)).then_some(Self {
+            counts_calls,
+            ordinal,
+            ..Self::new(algorithm, count, period_us)
+        })
+    }
+
     /// How this limit counts.
     #[inline]
     pub const fn algorithm(&self) -> Algorithm {

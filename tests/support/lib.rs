@@ -2,15 +2,19 @@
 
 mod allocations;
 mod logs;
+#[cfg(feature = "redis")]
+mod redis;
 pub mod report;
 pub mod scenarios;
 mod wait;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
 
+#[cfg(feature = "redis")]
+pub use self::redis::{RedisCluster, RedisSentinel, RedisServer};
 pub use allocations::{Counting, HeapUse};
 pub use logs::Logs;
-pub use wait::eventually;
+pub use wait::{eventually, signal};
 #[cfg(feature = "zookeeper")]
 pub use zookeeper::ZooKeeper;
 

@@ -14,3 +14,9 @@ pub fn eventually(mut condition: impl FnMut() -> bool) -> Duration {
     }
     start.elapsed()
 }
+
+/// Sends a process a signal, such as `STOP` or `CONT`.
+pub fn signal(process: &std::process::Child, name: &str) {
+    let kill = format!("kill -{name} {}", process.id());
+    assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+}

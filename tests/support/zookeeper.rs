@@ -71,8 +71,7 @@ impl ZooKeeper {
 
     /// Sends the server a signal, such as `STOP` or `CONT`.
     pub fn signal(&self, name: &str) {
-        let pid = self.process.as_ref().expect("the server is stopped").id();
-        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status().unwrap().success());
+        crate::signal(self.process.as_ref().expect("the server is stopped"), name);
     }
 
     /// The answer to one of the server's four-letter commands.

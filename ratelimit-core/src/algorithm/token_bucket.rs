@@ -28,7 +28,7 @@ fn drain(level: u128, limit: &Limit, since_us: u64, now: Now) -> u128 {
 fn div_ceil(ticks: u128, divisor: u64) -> u64 {
     match u64::try_from(ticks) {
         Ok(ticks) => ticks.div_ceil(divisor),
-        Err(_) => u64::try_from(ticks.div_ceil(u128::from(divisor))).unwrap_or(NEVER - 1),
+        Err(_) => u64::try_from(ticks.div_ceil(u128::from(divisor))).unwrap_or(NEVER),
     }
 }
 

@@ -1,12 +1,12 @@
 //! A call that may have to wait: for its turn, or for a shared store.
 
-use super::{Step, denials, first_naming, misconfigured, patience_us, refusal, report_admitted, resolve};
+use super::{Step, first_naming, misconfigured, patience_us, refusal, report_admitted, resolve};
 use crate::algorithm::NEVER;
 use crate::key::{AsKey, Request};
 use crate::limiter::Inner;
 use crate::queue::Waiter;
 use crate::rules::Snapshot;
-use crate::store::{Claim, Denial, NEGATIVE_COST, Outcome, Verdict, decision};
+use crate::store::{Claim, Denial, NEGATIVE_COST, Outcome, Place, Verdict, decision, denials};
 use crate::{Key, Limiter, Permit, RateLimited, Status};
 
 #[inline(never)]
@@ -64,13 +64,13 @@ impl<'a> Plan<'a> {
     async fn forecast(&self, inner: &Inner, waiter: &Waiter<'_>) -> Option<Verdict> {
         let backlog = |claim: &Claim<'_>| waiter.ahead(claim).filter(|_| claim.is_counted());
         self.enforced().find_map(|(_, claim, _)| backlog(claim))?;
-        let mut outcomes = vec![Outcome::Untouched; self.claims.len()];
+        let mut verdict = Verdict { admitted: false, ..Verdict::pending(self.claims.len()) };
+        let outcomes = &mut verdict.outcomes;
         for (position, claim, request) in self.enforced() {
             let ahead = backlog(claim);
             // Without an answer from the store, the queue alone is reason enough to hold back.
             let (entry, now) = inner
-                .store
-                .peek(inner, claim, request.key)
+                .peek(claim, request.key)
                 .await
                 .unwrap_or_else(|_| (Default::default(), inner.clock.now()));
             let in_line = (ahead.is_some() && waiter.waited_us() < request.wait_us)
@@ -85,7 +85,7 @@ impl<'a> Plan<'a> {
         let is_held_back = self
             .enforced()
             .any(|(position, claim, _)| outcomes[position] != Outcome::Untouched && backlog(claim).is_some());
-        is_held_back.then_some(Verdict { admitted: false, outcomes })
+        is_held_back.then_some(verdict)
     }
 
     fn permits(&self, limiter: &Limiter, mut verdict: Verdict) -> Vec<Permit<'static>> {
@@ -95,10 +95,11 @@ impl<'a> Plan<'a> {
                 return Permit::free(Status::UNLIMITED);
             };
             let is_first = owner == position;
+            let (outcome, place) = (&mut verdict.outcomes[owner], &mut verdict.places[owner]);
             let outcome = if is_first {
-                std::mem::take(&mut verdict.outcomes[owner])
+                (std::mem::take(outcome), std::mem::replace(place, Place::Memory))
             } else {
-                verdict.outcomes[owner].clone()
+                (outcome.clone(), place.clone())
             };
             Permit::new(limiter, claim, outcome, request.cost, is_first).into_owned()
         };
@@ -114,11 +115,11 @@ async fn run(limiter: Limiter, keys: Vec<Option<Key>>) -> Result<Vec<Permit<'sta
     let requests: Vec<_> = keys.iter().map(|key| key.as_ref().map(Key::request)).collect();
     let mut waiter = Waiter::new(inner);
     loop {
-        let snapshot = inner.rules.snapshot();
+        let snapshot = inner.rules.current();
         let plan = Plan::new(inner, &snapshot, &requests)?;
         let (verdict, is_behind) = match plan.forecast(inner, &waiter).await {
             Some(verdict) => (verdict, true),
-            None => (inner.store.decide(inner, &plan.claims, &requests).await, false),
+            None => (inner.decide(&plan.claims, &requests).await, false),
         };
         if verdict.admitted {
             report_admitted(inner, &plan.claims, &verdict.outcomes);

@@ -138,7 +138,7 @@ fn contains(text: &[u8], needle: u8) -> bool {
     };
     match text.last_chunk() {
         Some(last) => matches(last) || text.as_chunks().0.iter().any(matches),
-        None => text.iter().any(|&byte| byte == needle),
+        None => text.iter().fold(false, |found, &byte| found | (byte == needle)),
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ratelimit_policy::Policy;
 
-use super::{Ledgers, Mode, OnStoreFailure, RuleSettings};
+use super::{Ledgers, Mode, RuleSettings};
 use crate::key::Fingerprint;
 use crate::report::Reporter;
 
@@ -30,7 +30,8 @@ pub(crate) struct ActiveRule {
     pub(crate) policy: Option<Policy>,
     has_subjects: bool,
     mode: Mode,
-    pub(crate) on_store_failure: OnStoreFailure,
+    #[cfg(feature = "redis")]
+    pub(crate) on_store_failure: super::OnStoreFailure,
     pub(super) merged: Arc<MergedRule>,
 }
 
@@ -44,6 +45,7 @@ impl ActiveRule {
             policy: settings.limit.clone(),
             has_subjects: !settings.subjects.is_empty(),
             mode: settings.mode.unwrap_or_default(),
+            #[cfg(feature = "redis")]
             on_store_failure: settings.on_store_failure.unwrap_or_default(),
             merged: Arc::clone(merged),
         }
@@ -54,6 +56,11 @@ impl ActiveRule {
     /// Its name starts with a colon, as no real rule's may.
     pub(crate) fn for_loose_buckets(ledgers: &Ledgers) -> Self {
         Self::new(&MergedRule::new(":consume_token", RuleSettings::default()), ledgers)
+    }
+
+    #[cfg(feature = "redis")]
+    pub(crate) fn is_loose(&self) -> bool {
+        self.name.starts_with(':')
     }
 
     #[inline(always)]

@@ -2,37 +2,11 @@
 
 use ratelimit_policy::{Algorithm, Limit, Policy};
 
-use super::{Claim, Denial, Marks, NEGATIVE_COST, Outcome, Receipt};
-use crate::algorithm::{Mark, NEVER, Reading};
+use super::usage::Usage;
+use super::{Denial, Marks, NEGATIVE_COST, Outcome, Receipt};
+use crate::algorithm::{Mark, NEVER};
 use crate::clock::Now;
 use crate::{Reason, Status};
-
-/// One key's state, held exclusively for the length of a decision.
-pub(crate) trait Usage {
-    /// False if the store could not provide the state.
-    #[inline(always)]
-    fn is_available(&self) -> bool {
-        true
-    }
-
-    fn stamp(&self) -> u64;
-
-    /// The end of a lock that the application asked for.
-    fn banned_until_us(&self) -> u64;
-
-    /// The end of a lock that a `lockout` limit started, under this policy or an earlier one.
-    fn locked_until_us(&self) -> u64;
-
-    fn fits(&self, limit: &Limit, now: Now, units: u64) -> bool;
-
-    fn read(&self, limit: &Limit, now: Now, room: i64) -> Reading;
-
-    fn charge(&mut self, limit: &Limit, now: Now, units: u64);
-
-    fn mark(&self, limit: &Limit) -> Mark;
-
-    fn start_lock(&mut self, limit: &Limit, now: Now);
-}
 
 /// What the waiters ahead of a call will take.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,44 +15,56 @@ pub(crate) struct Backlog {
     pub(crate) cost: u64,
 }
 
-/// Charges every claim or none, writes what became of each, and says whether the call passed.
+/// What a decision needs to know of a claim.
+#[derive(Clone, Copy)]
+pub(crate) struct Demand<'a> {
+    pub(crate) policy: &'a Policy,
+    pub(crate) cost: u64,
+    pub(crate) is_shadow: bool,
+}
+
+/// What a decision may do, given the call's keys that are decided elsewhere.
+#[derive(Clone, Copy)]
+pub(crate) struct Powers {
+    pub(crate) may_charge: bool,
+    pub(crate) may_lock: bool,
+}
+
+impl Powers {
+    pub(crate) const fn all_if(is_unopposed: bool) -> Self {
+        Self { may_charge: is_unopposed, may_lock: is_unopposed }
+    }
+}
+
+/// Charges every demand or none, writes what became of each, and says whether the call passed.
 ///
-/// The slices run in parallel; a claim of `None` is left out. If `vetoed`, something else has
-/// already refused the call.
-pub(crate) fn decide(
-    claims: &[Option<Claim<'_>>],
-    usages: &mut [impl Usage],
+/// The three run in parallel, and a demand of `None` is left out.
+pub(crate) fn decide<'a, U: Usage>(
+    demands: impl Iterator<Item = Option<Demand<'a>>> + Clone,
+    usages: &mut [U],
     outcomes: &mut [Outcome],
     now: Now,
-    vetoed: bool,
+    powers: Powers,
 ) -> bool {
-    fn all_enforced<U>(
-        claims: &[Option<Claim<'_>>],
-        usages: &[U],
-        test: impl Fn(&Claim<'_>, &U) -> bool,
-    ) -> bool {
-        let holds = |claim: &Claim<'_>, usage| claim.rule.is_shadow() || test(claim, usage);
-        claims.iter().zip(usages).all(|(claim, usage)| claim.as_ref().is_none_or(|claim| holds(claim, usage)))
-    }
+    let enforced = || {
+        demands
+            .clone()
+            .zip(&*usages)
+            .filter_map(|(demand, usage)| Some((demand.filter(|demand| !demand.is_shadow)?, usage)))
+    };
     let admitted =
-        !vetoed && all_enforced(claims, usages, |claim, usage| passes(claim.policy, claim.cost, usage, now));
-    let may_lock = !vetoed
-        && !admitted
-        && all_enforced(claims, usages, |claim, usage| only_lockouts_object(claim, usage, now));
+        powers.may_charge && enforced().all(|(demand, usage)| passes(demand.policy, demand.cost, usage, now));
+    let may_lock = powers.may_lock
+        && (admitted || enforced().all(|(demand, usage)| only_lockouts_object(&demand, usage, now)));
 
-    for ((claim, usage), outcome) in claims.iter().zip(usages).zip(outcomes) {
-        let Some(claim @ Claim { policy, cost, .. }) = claim else { continue };
-        *outcome = match (admitted, claim.rule.is_shadow()) {
-            (false, true) => continue,
-            (false, false) => deny(claim, usage, now, may_lock),
-            (true, true) if !passes(policy, *cost, usage, now) => {
-                deny(claim, usage, now, only_lockouts_object(claim, usage, now))
-            }
-            (true, _) => {
-                charge(policy, *cost, usage, now);
-                Outcome::Charged(receipt(policy, usage, now))
-            }
-        };
+    for ((demand, usage), outcome) in demands.zip(usages).zip(outcomes) {
+        let Some(demand @ Demand { policy, cost, is_shadow }) = demand else { continue };
+        if admitted && (!is_shadow || passes(policy, cost, usage, now)) {
+            charge(policy, cost, usage, now);
+            *outcome = Outcome::Charged(receipt(policy, usage, now));
+        } else if is_shadow == admitted {
+            *outcome = deny(&demand, usage, now, may_lock);
+        }
     }
     admitted
 }
@@ -122,7 +108,7 @@ pub(crate) fn receipt(policy: &Policy, usage: &impl Usage, now: Now) -> Receipt 
 }
 
 /// Whether the claim would pass, or be stopped only by `lockout` limits that it can trip.
-fn only_lockouts_object(claim: &Claim<'_>, usage: &impl Usage, now: Now) -> bool {
+fn only_lockouts_object(claim: &Demand<'_>, usage: &impl Usage, now: Now) -> bool {
     let can_trip = |limit: &Limit| {
         limit.algorithm() == Algorithm::Lockout && limit.units(claim.cost) <= limit.capacity()
     };
@@ -136,14 +122,17 @@ fn only_lockouts_object(claim: &Claim<'_>, usage: &impl Usage, now: Now) -> bool
 }
 
 /// The outcome of a claim that is not charged. If `may_lock`, it trips the lockouts that are full.
-fn deny(claim: &Claim<'_>, usage: &mut impl Usage, now: Now, may_lock: bool) -> Outcome {
-    let started_lock = may_lock && trip_lockouts(claim, usage, now);
+fn deny(claim: &Demand<'_>, usage: &mut impl Usage, now: Now, may_lock: bool) -> Outcome {
+    let trips_lockout = only_lockouts_object(claim, usage, now);
+    let started_lock = may_lock && trips_lockout && trip_lockouts(claim, usage, now);
     let denial = forecast(claim.policy, claim.cost, usage, now, Backlog::default());
-    denial.map_or(Outcome::Untouched, |denial| Outcome::Denied(Denial { started_lock, ..denial }))
+    denial.map_or(Outcome::Untouched, |denial| {
+        Outcome::Denied(Denial { trips_lockout, started_lock, ..denial })
+    })
 }
 
 /// Locks the key under each limit that has no room, and says whether there was one.
-fn trip_lockouts(claim: &Claim<'_>, usage: &mut impl Usage, now: Now) -> bool {
+fn trip_lockouts(claim: &Demand<'_>, usage: &mut impl Usage, now: Now) -> bool {
     let mut tripped = false;
     for limit in claim.policy.limits() {
         if !has_room(limit, claim.cost, usage, now) {
@@ -207,11 +196,11 @@ pub(crate) fn forecast(
         _ => (Reason::LockedOut, status.locked_for(closed_us)),
     };
     Some(Denial {
-        reason,
         wait_us: wait_us.max(closed_us),
         status,
+        closed_us,
         worth_waiting: locked_us == 0,
-        started_lock: false,
+        ..Denial::outright(reason)
     })
 }
 

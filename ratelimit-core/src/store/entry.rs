@@ -3,7 +3,8 @@
 use ratelimit_policy::{Limit, Policy};
 use smallvec::SmallVec;
 
-use super::decision::{self, Usage};
+use super::decision;
+use super::usage::Usage;
 use super::{Adjustment, is_slot};
 use crate::algorithm::concurrent::Concurrent;
 use crate::algorithm::fixed_window::FixedWindow;

@@ -9,7 +9,6 @@ mod shapes;
 mod slot;
 mod table;
 
-use ratelimit_policy::Limit;
 use smallvec::SmallVec;
 
 pub(crate) use self::express::{Held, Refusal, Ticket, express};
@@ -18,11 +17,11 @@ pub(crate) use self::shapes::Shape;
 use self::slot::Guard;
 use self::table::Spot;
 pub(crate) use self::table::Table;
-use super::decision::{self, Usage};
+use super::decision::{self, Powers};
 use super::entry::Entry;
-use super::{Adjustment, Claim, Outcome, Verdict};
-use crate::algorithm::{Mark, Reading};
-use crate::clock::{Clock, Now};
+use super::usage::Holder;
+use super::{Adjustment, Claim, Outcome};
+use crate::clock::Clock;
 use crate::key::Fingerprint;
 
 /// A claim's hold on its key during a decision.
@@ -39,19 +38,19 @@ pub(crate) fn decide(
     claims: &[Option<Claim<'_>>],
     outcomes: &mut [Outcome],
     clock: &Clock,
-    vetoed: bool,
+    powers: Powers,
 ) -> bool {
     let mut seats: SmallVec<[Seat<'_>; 4]> = claims.iter().map(|_| Seat::Empty).collect();
     try_seat(claims, &mut seats);
     seat(claims, &mut seats, clock);
     // Read with the keys held, so that no key is dated before it was last forgotten.
-    decision::decide(claims, &mut seats, outcomes, clock.now(), vetoed)
-}
-
-/// [`decide`] for a caller with nowhere to put the outcomes.
-pub(crate) fn verdict(claims: &[Option<Claim<'_>>], clock: &Clock, vetoed: bool) -> Verdict {
-    let mut outcomes = vec![Outcome::Untouched; claims.len()];
-    Verdict { admitted: decide(claims, &mut outcomes, clock, vetoed), outcomes }
+    decision::decide(
+        claims.iter().map(|claim| claim.as_ref().map(Claim::demand)),
+        &mut seats,
+        outcomes,
+        clock.now(),
+        powers,
+    )
 }
 
 /// Takes the remaining seats, up to the first that would mean waiting.
@@ -116,53 +115,18 @@ pub(crate) fn adjust(
     Some(record.update(|entry| entry.adjust(adjustment, clock.now(), entry.stamp + 1)))
 }
 
-impl Seat<'_> {
-    fn or<T>(&self, absent: T, held: impl FnOnce(&Record) -> T) -> T {
-        match self {
-            Self::Held(record) => held(record),
-            Self::Empty | Self::Denied => absent,
-        }
-    }
-}
+impl Holder for Seat<'_> {
+    type Held = Record;
 
-impl Usage for Seat<'_> {
-    fn is_available(&self) -> bool {
-        !matches!(self, Self::Denied)
+    fn held(&self) -> Option<&Record> {
+        if let Self::Held(record) = self { Some(record) } else { None }
     }
 
-    fn stamp(&self) -> u64 {
-        self.or(0, Record::stamp)
+    fn held_mut(&mut self) -> Option<&mut Record> {
+        if let Self::Held(record) = self { Some(record) } else { None }
     }
 
-    fn banned_until_us(&self) -> u64 {
-        self.or(0, Record::banned_until_us)
-    }
-
-    fn locked_until_us(&self) -> u64 {
-        self.or(0, Record::locked_until_us)
-    }
-
-    fn fits(&self, limit: &Limit, now: Now, units: u64) -> bool {
-        matches!(self, Self::Held(record) if record.fits(limit, now, units))
-    }
-
-    fn read(&self, limit: &Limit, now: Now, room: i64) -> Reading {
-        if let Self::Held(record) = self { record.read(limit, now, room) } else { Reading::default() }
-    }
-
-    fn charge(&mut self, limit: &Limit, now: Now, units: u64) {
-        if let Self::Held(record) = self {
-            record.charge(limit, now, units);
-        }
-    }
-
-    fn mark(&self, limit: &Limit) -> Mark {
-        if let Self::Held(record) = self { record.mark(limit) } else { Mark::default() }
-    }
-
-    fn start_lock(&mut self, limit: &Limit, now: Now) {
-        if let Self::Held(record) = self {
-            record.start_lock(limit, now);
-        }
+    fn is_missing(&self) -> bool {
+        matches!(self, Self::Denied)
     }
 }

@@ -9,9 +9,10 @@ use crate::algorithm::lockout::Lockout;
 use crate::algorithm::token_bucket::TokenBucket;
 use crate::algorithm::{Counter, Mark, Packed, Reading, with_counter};
 use crate::clock::Now;
-use crate::store::decision::{self, Usage};
+use crate::store::decision;
 use crate::store::entry::{Cell, Entry};
 use crate::store::is_slot;
+use crate::store::usage::Usage;
 
 pub(crate) struct Record {
     /// The bits of the key's fingerprint that its slot's tag does not hold.
