@@ -99,3 +99,37 @@ impl<T> Drop for Block<T> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use super::*;
+
+    /// Its size does not divide a huge page's.
+    #[repr(align(64))]
+    struct Value {
+        bytes: [u8; 100_000],
+        _alive: Arc<()>,
+    }
+
+    #[test]
+    fn values_stay_in_place_in_small_and_huge_blocks_and_are_dropped_once() {
+        let (mut arena, alive, mut places) = (Arena::new(), Arc::new(()), Vec::new());
+        let huge_blocks = |arena: &Arena<Value>| arena.blocks.iter().filter(|block| block.len > 1).count();
+        while places.len() < 100 || (cfg!(target_os = "linux") && huge_blocks(&arena) < 2) {
+            places.push(arena.add(Value { bytes: [places.len() as u8; _], _alive: Arc::clone(&alive) }));
+            assert!(places.len() < 2_000, "no huge page came");
+            thread::sleep(Duration::from_millis(places.len() as u64 / 100));
+        }
+        for (number, place) in places.iter().enumerate() {
+            assert!(place.is_aligned());
+            // SAFETY: the arena is alive.
+            assert!(unsafe { place.as_ref() }.bytes == [number as u8; _]);
+        }
+        assert_eq!(Arc::strong_count(&alive), places.len() + 1);
+        drop(arena);
+        assert_eq!(Arc::strong_count(&alive), 1);
+    }
+}

@@ -85,3 +85,50 @@ impl<P: Send + Sync + 'static> Directory<P> {
         self.depth.store(new_depth, Ordering::Release);
     }
 }
+
+#[cfg(all(test, ratelimit_loom))]
+mod models {
+    use loom::cell::UnsafeCell;
+    use loom::sync::Arc;
+    use loom::thread;
+
+    use super::*;
+
+    /// Loom fails the model if a read is not ordered after the page was made.
+    struct Page(UnsafeCell<char>);
+
+    // SAFETY: nothing writes to a page once it is made.
+    unsafe impl Sync for Page {}
+
+    fn page(name: char) -> Page {
+        let cell = UnsafeCell::new(name);
+        // Loom dates a write, but not a cell's creation.
+        cell.with_mut(|_| ());
+        Page(cell)
+    }
+
+    fn name_at(directory: &Directory<Page>, quarter: u32) -> char {
+        // SAFETY: as above.
+        directory.get(quarter << 30).unwrap().0.with(|name| unsafe { *name })
+    }
+
+    /// The first two splits each deepen the directory, and the third changes it in place.
+    #[test]
+    fn a_reader_finds_a_whole_page_that_holds_or_held_its_route() {
+        for (quarter, owners) in [(0, "a"), (1, "ad"), (2, "ab"), (3, "abc")] {
+            loom::model(move || {
+                let directory = Arc::new(Directory::new());
+                directory.start(|| page('a'));
+                let shared = Arc::clone(&directory);
+                // Loom would never delay a reader on the main thread past the writer's own loads.
+                let reader = thread::spawn(move || [name_at(&shared, quarter), name_at(&shared, quarter)]);
+                directory.add(page('b'), 0b1, 1);
+                directory.add(page('c'), 0b11, 2);
+                directory.add(page('d'), 0b01, 2);
+                let [first, second] = reader.join().unwrap();
+                assert!(owners.contains(first) && owners.contains(second) && first <= second);
+                assert!(owners.ends_with(name_at(&directory, quarter)));
+            });
+        }
+    }
+}

@@ -131,3 +131,54 @@ impl<T> Drop for Guard<'_, T> {
         self.slot.word.store(self.tag.0, Ordering::Release);
     }
 }
+
+#[cfg(all(test, ratelimit_loom))]
+mod models {
+    use loom::sync::Arc;
+    use loom::thread;
+
+    use super::*;
+
+    const OLD: Tag = Tag::new(4);
+    const NEW: Tag = Tag::new(8);
+
+    fn slot_of(tag: Tag) -> Arc<Slot<u32>> {
+        let slot = Slot::<u32>::default();
+        slot.lock(Tag::VACANT).unwrap().retag(tag);
+        Arc::new(slot)
+    }
+
+    #[test]
+    fn holders_take_turns_and_see_each_others_writes() {
+        loom::model(|| {
+            let slot = slot_of(OLD);
+            let (waiting, trying) = (Arc::clone(&slot), Arc::clone(&slot));
+            let waiter = thread::spawn(move || *waiting.lock(OLD).unwrap() += 1);
+            let tried = trying.try_lock(OLD).map(|mut guard| *guard += 1);
+            *slot.lock(OLD).unwrap() += 1;
+            waiter.join().unwrap();
+            assert_eq!(*slot.lock(OLD).unwrap(), 2 + u32::from(tried.is_some()));
+        });
+    }
+
+    #[test]
+    fn a_slot_that_changes_hands_never_gives_one_key_the_others_value() {
+        loom::model(|| {
+            let slot = slot_of(OLD);
+            let edited = Arc::clone(&slot);
+            let editor = thread::spawn(move || {
+                let mut guard = edited.lock(OLD).unwrap();
+                guard.retag(Tag::VACANT);
+                let moved = std::mem::take(&mut *guard);
+                drop(guard);
+                let mut guard = edited.lock(Tag::VACANT).unwrap();
+                guard.retag(NEW);
+                *guard = 100;
+                moved
+            });
+            let charged = slot.lock(OLD).map(|mut guard| *guard += 1);
+            assert!(slot.lock(NEW).is_none_or(|guard| *guard == 100));
+            assert_eq!(editor.join().unwrap(), u32::from(charged.is_some()));
+        });
+    }
+}
