@@ -102,8 +102,11 @@ impl Recall {
     pub(super) fn remember(&self, question: Question, asked: Moment, clock: &Clock, outcomes: &[Outcome]) {
         let denials: SmallVec<_> =
             crate::store::denials(outcomes).map(|(position, denial)| (position, *denial)).collect();
-        let holds_us =
-            denials.iter().map(|(_, denial): &(_, Denial)| denial.wait_us).fold(LONGEST_US, u64::min);
+        let holds_us = denials
+            .iter()
+            .flat_map(|(_, denial): &(_, Denial)| [denial.wait_us, denial.closed_us])
+            .filter(|&us| us > 0)
+            .fold(LONGEST_US, u64::min);
         *self.place(question).lock() =
             Some(Box::new(Memory { question, asked, answered_us: clock.now().us, holds_us, denials }));
     }
