@@ -5,6 +5,9 @@ mod harness;
 mod keyed;
 mod paths;
 mod peers;
+mod waiting;
+#[cfg(feature = "peers")]
+mod windows;
 
 use ratelimit_core::Limiter;
 use ratelimit_workspace::Counting;
@@ -18,7 +21,14 @@ fn main() {
 
     harness::line("", "unit", "ours", "governor", "governor + foldhash");
     println!("|---|--:|--:|--:|--:|");
-    let sections: [(_, fn()); _] =
-        [("keyed", keyed::run), ("paths", paths::run), ("growth", growth::run), ("huge", keyed::run_huge)];
-    sections.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, run)| run());
+    let sections: &[(_, fn())] = &[
+        ("keyed", keyed::run),
+        ("paths", paths::run),
+        ("growth", growth::run),
+        ("huge", keyed::run_huge),
+        ("waiting", waiting::run),
+        #[cfg(feature = "peers")]
+        ("windows", windows::run),
+    ];
+    sections.iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, run)| run());
 }

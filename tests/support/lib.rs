@@ -29,3 +29,7 @@ mod live_policies {}
 #[cfg(all(doctest, feature = "actix", feature = "axum", feature = "tonic"))]
 #[doc = include_str!("../../docs/web.md")]
 mod web_docs {}
+
+#[cfg(all(doctest, feature = "redis"))]
+#[doc = include_str!("../../docs/redis.md")]
+mod redis_page {}
