@@ -2,9 +2,12 @@
 
 mod check;
 mod failure;
+mod peek;
 mod policies;
 mod replay;
+mod reset;
 mod table;
+mod target;
 mod words;
 
 use std::io::{self, Write};
@@ -15,8 +18,7 @@ use serde_json::{Value, json};
 
 use crate::failure::Failure;
 
-const EXIT_CODES: &str =
-    "Exit codes: 0 done, 1 invalid policies or log, 2 wrong usage, 3 a file or server is out of reach";
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 invalid policies, log or Redis settings, 2 wrong usage, 3 a file or server is out of reach";
 
 /// Operates rate limits made with ratelimit-core.
 #[derive(Parser)]
@@ -35,6 +37,10 @@ enum Command {
     Check(check::Check),
     /// Run an nginx or Apache access log through policies, to see whom they would refuse
     Replay(replay::Replay),
+    /// Say whether a call on one key in Redis would pass, and why not
+    Peek(peek::Peek),
+    /// Clear one key's counts and locks in Redis
+    Reset(target::Target),
 }
 
 /// What a command found, for people and for scripts.
@@ -48,6 +54,8 @@ fn main() -> ExitCode {
     let done = match command {
         Command::Check(check) => show(check.run(), json),
         Command::Replay(replay) => show(replay.run(), json),
+        Command::Peek(peek) => show(peek.run(), json),
+        Command::Reset(target) => show(reset::run(&target), json),
     };
     let Err(failure) = done else {
         return ExitCode::SUCCESS;

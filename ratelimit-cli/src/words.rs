@@ -1,5 +1,7 @@
 //! Numbers and times as people read them.
 
+use std::time::Duration;
+
 /// `1,234,567`
 pub fn number(value: u64) -> String {
     match value {
@@ -31,4 +33,18 @@ pub fn span(us: u64) -> String {
 pub fn period(us: u64) -> String {
     let span = span(us);
     span.strip_prefix("1 ").unwrap_or(&span).to_owned()
+}
+
+/// `14min 59s`, rounded up to a second.
+pub fn wait(time: Duration) -> String {
+    let seconds = time.as_secs() + u64::from(time.subsec_nanos() > 0);
+    let parts = [
+        (seconds / 86_400, "d"),
+        (seconds / 3_600 % 24, "h"),
+        (seconds / 60 % 60, "min"),
+        (seconds % 60, "s"),
+    ];
+    let parts: Vec<_> =
+        parts.iter().filter(|(count, _)| *count > 0).map(|(count, unit)| format!("{count}{unit}")).collect();
+    if parts.is_empty() { "0s".to_owned() } else { parts.join(" ") }
 }

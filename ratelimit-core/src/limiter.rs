@@ -289,7 +289,7 @@ impl Inner {
     }
 }
 
-fn no_policy(rule: Option<&ActiveRule>, key: KeyRef<'_>) -> Error {
+pub(crate) fn no_policy(rule: Option<&ActiveRule>, key: KeyRef<'_>) -> Error {
     let name = rule.map_or_else(|| key.fallback_rule(), |rule| rule.name.as_str().into());
     Error::new(ErrorKind::Misconfigured, explain_missing(&name, key.site()))
 }

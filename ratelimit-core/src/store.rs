@@ -6,7 +6,7 @@ pub(crate) mod entry;
 pub(crate) mod memory;
 #[cfg(feature = "redis")]
 pub(crate) mod redis;
-mod usage;
+pub(crate) mod usage;
 
 use ratelimit_policy::{Algorithm, Limit, Policy};
 use smallvec::{SmallVec, smallvec};

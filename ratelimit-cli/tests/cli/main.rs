@@ -1,6 +1,7 @@
 //! Runs the built `ratelimitctl` as its users do.
 
 mod check;
+mod keys;
 mod replay;
 
 use std::process::Command;
