@@ -1,6 +1,7 @@
 use std::fmt;
 
 use crate::clock::Clock;
+use crate::event::Hook;
 use crate::rules::RuleSet;
 use crate::store::Store;
 use crate::{Error, Limiter, ManualClock, PolicySource, Rule};
@@ -16,6 +17,7 @@ pub struct LimiterBuilder {
     pub(crate) max_keys: usize,
     pub(crate) max_waiters: usize,
     pub(crate) clock: Clock,
+    pub(crate) hook: Option<Hook>,
     #[cfg(feature = "redis")]
     redis: Option<crate::RedisOptions>,
 }
@@ -28,6 +30,7 @@ impl LimiterBuilder {
             max_keys: DEFAULT_MAX_KEYS,
             max_waiters: DEFAULT_MAX_WAITERS,
             clock: Clock::system(),
+            hook: None,
             #[cfg(feature = "redis")]
             redis: None,
         }

@@ -21,7 +21,7 @@ use crate::limiter::Inner;
 use crate::rules::{ActiveRule, Ledger, Snapshot, explain_missing};
 use crate::store::memory::{self, Refusal};
 use crate::store::{Claim, Denial, Outcome, Place, denials};
-use crate::{Limiter, Permit, RateLimited, Reason, Status, watch};
+use crate::{Limiter, Permit, RateLimited, Reason, Status, observe, watch};
 
 /// Decides a call if that can be done at once. A request of `None` is a key that was skipped.
 #[inline(always)]
@@ -73,6 +73,7 @@ pub(crate) fn go_on<'a, G: Grant<'a, N>, const N: usize>(
 ) -> Step<G::Output> {
     match (refusal, &requests[..]) {
         (Some((ledger, shape, denial)), [Some(request @ Request { wait_us: 0, .. })]) => {
+            observe::refused(&limiter.inner, ledger, request.key, denial);
             Step::Done(Err(refused_by(ledger, shape.policy(), request, 0, denial)))
         }
         _ => decide_in_full::<G, N>(limiter, requests),
@@ -113,6 +114,7 @@ fn decide_in_full<'a, G: Grant<'a, N>, const N: usize>(
             && let Some(admitted) = inner.decide_at_once(&claims, &mut outcomes)
         {
             if admitted {
+                observe::decided(inner, true, &claims, requests, &outcomes);
                 report_admitted(inner, &claims, &outcomes);
                 return Step::Done(Ok(G::from_permits(std::array::from_fn(|position| {
                     match &claims[position] {
@@ -128,6 +130,7 @@ fn decide_in_full<'a, G: Grant<'a, N>, const N: usize>(
                 }))));
             }
             if patience_us(requests, &outcomes).is_none() {
+                observe::decided(inner, false, &claims, requests, &outcomes);
                 return Step::Done(Err(refusal(&claims, requests, &outcomes)));
             }
         }
@@ -220,10 +223,8 @@ fn misconfigured(
 ) -> RateLimited {
     let name = rule.map_or_else(|| request.key.fallback_rule(), |rule| rule.name.as_str().into());
     inner.reporter.misconfigured(&name, || explain_missing(&name, request.key.site()));
-    RateLimited::new(
-        KeyText::new(request.key),
-        name.len(),
-        position,
-        &Denial::outright(Reason::Misconfigured),
-    )
+    let denial = Denial::outright(Reason::Misconfigured);
+    let ledger = rule.map(|rule| &**inner.rules.ledgers.get(rule.ledger));
+    observe::refused_under(inner, ledger, &name, request.key, &denial);
+    RateLimited::new(KeyText::new(request.key), name.len(), position, &denial)
 }

@@ -7,14 +7,15 @@ use ratelimit_policy::{Limit, Policy};
 use crate::call::lane::{self, Lane};
 use crate::call::{self, Borrowed, Step};
 use crate::clock::{Clock, span_us};
+use crate::event::Hook;
 use crate::key::{AsKey, Fingerprint, KeyRef, Request};
 use crate::queue::Queues;
 use crate::report::Reporter;
 use crate::rules::{ActiveRule, RuleSet, Rules, explain_missing};
 use crate::source::Sources;
 use crate::store::memory::{self, Shape, Ticket};
-use crate::store::{Adjustment, Claim, Outcome, Store, decision};
-use crate::{Error, ErrorKind, LimiterBuilder, Permit, RateLimited, Rule, Status};
+use crate::store::{Adjustment, Claim, Denial, Outcome, Store, decision};
+use crate::{Error, ErrorKind, LimiterBuilder, Permit, RateLimited, Reason, Rule, Status, meters, observe};
 
 /// Decides calls: a set of rules and the counts under them. Clones share both.
 ///
@@ -44,6 +45,7 @@ pub(crate) struct Inner {
     pub(crate) clock: Clock,
     pub(crate) queues: Queues,
     pub(crate) reporter: Reporter,
+    pub(crate) hook: Option<Hook>,
     loose_buckets: ActiveRule,
 }
 
@@ -71,8 +73,11 @@ impl Limiter {
             clock: builder.clock,
             queues: Queues::new(builder.max_waiters),
             reporter: Reporter::new(),
+            hook: builder.hook,
         };
-        Self { inner: Arc::new(inner) }
+        let inner = Arc::new(inner);
+        meters::sample(&inner);
+        Self { inner }
     }
 
     /// Charges a key, or says why not.
@@ -141,17 +146,23 @@ impl Limiter {
         if !inner.store.is_local() {
             return pollster::block_on(self.consume_token_async(key, fillrate, seconds, capacity));
         }
-        let Some(policy) = inner.loose_policy(fillrate, seconds, capacity) else {
+        let request = key.request();
+        let Some(policy) = inner.loose_policy(request.key, fillrate, seconds, capacity) else {
             return false;
         };
-        let (claim, mut refusal) = (inner.loose_claim(&key.request(), &policy), None);
+        let (claim, mut refusal) = (inner.loose_claim(&request, &policy), None);
         let ticket =
             |shape| [Some(Ticket { ledger: claim.ledger, print: claim.print, shape, cost: claim.cost })];
         let shape = policy.sole_limit().filter(|_| claim.cost > 0).and_then(Shape::of);
         shape.is_some_and(|shape| {
             memory::express(&ticket(shape), &inner.clock, &mut refusal, |_| true, |_| false)
-        }) || (refusal.is_none()
-            && inner.decide_at_once(&[Some(claim)], &mut [Outcome::Untouched]) == Some(true))
+        }) || match &refusal {
+            Some((ledger, _, denial)) => {
+                observe::refused(inner, ledger, request.key, denial);
+                false
+            }
+            None => inner.decide_loose_at_once(claim, request) == Some(true),
+        }
     }
 
     /// [`consume_token`](Self::consume_token) without blocking.
@@ -167,14 +178,17 @@ impl Limiter {
             return self.consume_token(key, fillrate, seconds, capacity);
         }
         let request = key.request();
-        let Some(policy) = self.inner.loose_policy(fillrate, seconds, capacity) else {
+        let Some(policy) = self.inner.loose_policy(request.key, fillrate, seconds, capacity) else {
             return false;
         };
-        let claims = [Some(self.inner.loose_claim(&request, &policy))];
-        match self.inner.decide_at_once(&claims, &mut [Outcome::Untouched]) {
-            Some(admitted) => admitted,
-            None => self.inner.decide(&claims, &[Some(request)]).await.admitted,
+        let claim = self.inner.loose_claim(&request, &policy);
+        if let Some(admitted) = self.inner.decide_loose_at_once(claim, request) {
+            return admitted;
         }
+        let (claims, requests) = ([Some(claim)], [Some(request)]);
+        let verdict = self.inner.decide(&claims, &requests).await;
+        observe::verdict(&self.inner, &claims, &requests, &verdict);
+        verdict.admitted
     }
 
     /// Says how a key stands, and spends nothing.
@@ -245,8 +259,10 @@ impl Limiter {
         let (snapshot, request) = (self.inner.rules.current(), key.request());
         let claim =
             call::resolve(&self.inner, &snapshot, &request).map_err(|rule| no_policy(rule, request.key))?;
-        let lock = Adjustment::Lock { for_us: span_us(duration) };
-        self.inner.adjust(&claim, request.key, lock).await.map(drop)
+        let for_us = span_us(duration);
+        self.inner.adjust(&claim, request.key, Adjustment::Lock { for_us }).await?;
+        observe::locked(&self.inner, claim.ledger, request.key, for_us, false);
+        Ok(())
     }
 
     /// Gives a rule a policy from the next call on, above every other setting. What was used stays used.
@@ -272,9 +288,23 @@ impl Limiter {
 
 impl Inner {
     #[inline(always)]
-    fn loose_policy(&self, fillrate: u64, seconds: u64, capacity: u64) -> Option<Policy> {
+    fn loose_policy(&self, key: KeyRef<'_>, fillrate: u64, seconds: u64, capacity: u64) -> Option<Policy> {
         let limit = Limit::token_bucket(fillrate, seconds, capacity);
-        limit.inspect_err(|cause| self.reporter.invalid_bucket(cause)).ok().map(Policy::from)
+        limit.inspect_err(|cause| self.report_invalid_bucket(key, cause)).ok().map(Policy::from)
+    }
+
+    #[cold]
+    fn report_invalid_bucket(&self, key: KeyRef<'_>, cause: &ratelimit_policy::ParseError) {
+        self.reporter.invalid_bucket(cause);
+        let ledger = self.rules.ledgers.get(self.loose_buckets.ledger);
+        observe::refused(self, ledger, key, &Denial::outright(Reason::Misconfigured));
+    }
+
+    fn decide_loose_at_once(&self, claim: Claim<'_>, request: Request<'_>) -> Option<bool> {
+        let (claims, mut outcomes) = ([Some(claim)], [Outcome::Untouched]);
+        let admitted = self.decide_at_once(&claims, &mut outcomes)?;
+        observe::decided(self, admitted, &claims, &[Some(request)], &outcomes);
+        Some(admitted)
     }
 
     /// A claim on one of `consume_token`'s buckets.

@@ -2,32 +2,13 @@
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::clock::system_us;
+use crate::meters::Evictions;
 use crate::store::Denial;
-
-const QUIET_US: u64 = 10_000_000;
+use crate::throttle::Throttle;
 
 /// The most of a name from outside the program that an event repeats.
 const MAX_NAME_CHARS: usize = 100;
-
-/// Lets one event through every ten seconds.
-#[derive(Default)]
-pub(crate) struct Throttle {
-    quiet_until_us: AtomicU64,
-}
-
-impl Throttle {
-    pub(crate) fn allows(&self) -> bool {
-        let (now_us, until_us) = (system_us(), self.quiet_until_us.load(Ordering::Relaxed));
-        now_us >= until_us
-            && self
-                .quiet_until_us
-                .compare_exchange(until_us, now_us + QUIET_US, Ordering::Relaxed, Ordering::Relaxed)
-                .is_ok()
-    }
-}
 
 /// A name as it is safe to log: cut short, with control characters escaped.
 pub(crate) fn printable(name: &str) -> String {
@@ -40,6 +21,7 @@ pub(crate) struct Pressure {
     max_keys: usize,
     displacing: Throttle,
     refusing: Throttle,
+    evictions: Evictions,
 }
 
 impl Pressure {
@@ -49,10 +31,12 @@ impl Pressure {
             max_keys,
             displacing: Throttle::default(),
             refusing: Throttle::default(),
+            evictions: Evictions::default(),
         }
     }
 
     pub(crate) fn displaced(&self) {
+        self.evictions.count(&self.rule);
         if self.displacing.allows() {
             let Self { rule, max_keys, .. } = self;
             tracing::warn!(%rule, max_keys, "the rule holds max_keys keys; new keys are displacing lightly used ones");
@@ -71,11 +55,16 @@ impl Pressure {
 pub(crate) struct Reporter {
     /// Shared out by event and rule, so that unknown names cannot use up memory.
     throttles: Box<[Throttle]>,
+    /// Over all rules, since plain-text keys can make up any number of names.
+    misconfigured: Throttle<20>,
 }
 
 impl Reporter {
     pub(crate) fn new() -> Self {
-        Self { throttles: std::iter::repeat_with(Throttle::default).take(251).collect() }
+        Self {
+            throttles: std::iter::repeat_with(Throttle::default).take(251).collect(),
+            misconfigured: Throttle::default(),
+        }
     }
 
     fn allows(&self, event: &str, rule: &str) -> bool {
@@ -85,7 +74,7 @@ impl Reporter {
 
     #[cold]
     pub(crate) fn misconfigured(&self, rule: &str, cause: impl FnOnce() -> String) {
-        if self.allows("misconfigured", rule) {
+        if self.allows("misconfigured", rule) && self.misconfigured.allows() {
             tracing::error!(rule = %printable(rule), "refusing calls: {}", cause());
         }
     }
@@ -94,6 +83,13 @@ impl Reporter {
     pub(crate) fn invalid_bucket(&self, cause: &ratelimit_policy::ParseError) {
         if self.allows("invalid bucket", "") {
             tracing::error!("consume_token is refusing calls whose numbers are invalid: {cause}");
+        }
+    }
+
+    #[cold]
+    pub(crate) fn hook_panicked(&self) {
+        if self.allows("hook", "") {
+            tracing::error!("the on_event hook panicked");
         }
     }
 

@@ -3,6 +3,7 @@
 #[cfg(feature = "file")]
 mod file;
 mod follower;
+mod log;
 mod status;
 #[cfg(any(feature = "file", feature = "zookeeper"))]
 mod text;

@@ -2,6 +2,7 @@
 
 mod allocations;
 mod logs;
+mod prometheus;
 #[cfg(feature = "redis")]
 mod redis;
 pub mod report;
@@ -14,6 +15,7 @@ mod zookeeper;
 pub use self::redis::{RedisCluster, RedisSentinel, RedisServer};
 pub use allocations::{Counting, HeapUse};
 pub use logs::Logs;
+pub use prometheus::series;
 pub use wait::{eventually, signal};
 #[cfg(feature = "zookeeper")]
 pub use zookeeper::ZooKeeper;

@@ -7,7 +7,7 @@ use crate::limiter::Inner;
 use crate::queue::Waiter;
 use crate::rules::Snapshot;
 use crate::store::{Claim, Denial, NEGATIVE_COST, Outcome, Place, Verdict, decision, denials};
-use crate::{Key, Limiter, Permit, RateLimited, Status};
+use crate::{Key, Limiter, Permit, RateLimited, Status, observe};
 
 #[inline(never)]
 pub(super) fn start<T>(
@@ -122,6 +122,7 @@ async fn run(limiter: Limiter, keys: Vec<Option<Key>>) -> Result<Vec<Permit<'sta
             None => (inner.decide(&plan.claims, &requests).await, false),
         };
         if verdict.admitted {
+            observe::verdict(inner, &plan.claims, &requests, &verdict);
             report_admitted(inner, &plan.claims, &verdict.outcomes);
             return Ok(plan.permits(&limiter, verdict));
         }
@@ -141,6 +142,7 @@ async fn run(limiter: Limiter, keys: Vec<Option<Key>>) -> Result<Vec<Permit<'sta
         {
             continue;
         }
+        observe::verdict(inner, &plan.claims, &requests, &verdict);
         return Err(refusal(&plan.claims, &requests, outcomes));
     }
 }

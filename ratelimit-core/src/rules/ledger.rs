@@ -7,6 +7,7 @@ use dashmap::DashMap;
 use foldhash::HashSet;
 use parking_lot::Mutex;
 
+use crate::meters::RuleMeters;
 use crate::store::memory::Table;
 
 pub(crate) struct Ledger {
@@ -15,6 +16,8 @@ pub(crate) struct Ledger {
     pub(crate) table: Table,
     /// Calls that are queued on any of the rule's keys.
     pub(crate) waiters: AtomicUsize,
+    #[cfg_attr(not(feature = "metrics"), expect(dead_code))]
+    pub(crate) meters: RuleMeters,
 }
 
 /// Ledgers stay where they are for the limiter's life, so permits and snapshots name them by number.
@@ -46,6 +49,7 @@ impl Ledgers {
                 rule: Arc::clone(rule),
                 table: Table::new(rule, self.max_keys),
                 waiters: AtomicUsize::new(0),
+                meters: RuleMeters::default(),
             })
         };
         *self.numbers.entry(String::clone(rule)).or_insert_with(|| self.all.push_with(ledger))
@@ -57,6 +61,11 @@ impl Ledgers {
 
     pub(super) fn was_called(&self, rule: &str) -> bool {
         self.called.lock().contains(rule)
+    }
+
+    #[cfg(feature = "metrics")]
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Ledger>> {
+        self.all.iter().map(|(_, ledger)| ledger)
     }
 
     #[inline(always)]

@@ -7,12 +7,13 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
+use super::log::Log;
 use super::status::Handle;
 use super::unused::Unused;
-use super::{PolicySource, SourceError, SourceStatus, one_line, summary};
+use super::{PolicySource, SourceError, SourceStatus, one_line};
 use crate::limiter::Inner;
 use crate::rules::Reload;
-use crate::{Error, ErrorKind, Limiter, RuleSet};
+use crate::{Error, ErrorKind, Limiter, RuleSet, meters};
 
 /// Keeps a source that asks for no wait from spinning.
 const MIN_INTERVAL: Duration = Duration::from_millis(1);
@@ -25,6 +26,7 @@ struct Follower {
     limiter: Weak<Inner>,
     status: Arc<Mutex<SourceStatus>>,
     unused: Unused,
+    log: Log,
 }
 
 impl Limiter {
@@ -42,6 +44,7 @@ impl Limiter {
                 limiter: Arc::downgrade(&self.inner),
                 status,
                 unused: Unused::default(),
+                log: Log::default(),
             };
             follower.start(stopped)?;
         }
@@ -76,6 +79,7 @@ impl Follower {
             Ok(None) => {}
             Err(error) => self.note_failure(error),
         }
+        self.log.catch_up(&self.name, || self.status.lock().error.clone());
         if let Some(inner) = self.limiter.upgrade() {
             self.unused.warn(&inner, &self.name);
         }
@@ -101,27 +105,24 @@ impl Follower {
     // Events come before the status, so that whoever sees a status finds its event in the log, and
     // outside its lock, since a subscriber may ask for it.
 
-    fn note_success(&self, Reload { changed, kept }: &Reload) {
-        let (source, was_failing) = (&self.name, self.status.lock().error.is_some());
-        if !changed.is_empty() {
-            tracing::info!(%source, changed = %summary(changed), "reloaded policies");
-        } else if was_failing {
-            tracing::info!(%source, "the source loads again; no policy has changed");
-        }
-        if !kept.is_empty() {
-            tracing::warn!(%source, rules = %summary(kept), "an edit left rules in use with no policy, so they keep their last; write `unlimited` to lift a limit");
+    fn note_success(&mut self, reload: &Reload) {
+        let was_failing = self.status.lock().error.is_some();
+        self.log.loaded(&self.name, reload, was_failing);
+        if !reload.changed.is_empty() {
+            meters::reloaded(&self.name, true);
         }
         let mut status = self.status.lock();
         status.error = None;
-        if !changed.is_empty() {
+        if !reload.changed.is_empty() {
             status.reloads += 1;
             status.changed_at = SystemTime::now();
         }
     }
 
-    fn note_failure(&self, error: Error) {
+    fn note_failure(&mut self, error: Error) {
         if self.status.lock().error.as_ref() != Some(&error) {
-            tracing::error!("keeping the last good policies: {error}");
+            self.log.failed(&error);
+            meters::reloaded(&self.name, false);
             let mut status = self.status.lock();
             status.error = Some(error);
             status.failures += 1;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::summary;
 use crate::RuleSet;
 use crate::limiter::Inner;
+use crate::throttle::Throttle;
 
 /// A rule that only plain-text keys reach cannot be told from a typo until traffic has had time to come.
 const GRACE_US: u64 = 60_000_000;
@@ -14,6 +15,7 @@ pub(super) struct Unused {
     /// When each of the source's rules is to be judged; `None` once it has been.
     due_us: BTreeMap<String, Option<u64>>,
     earliest_us: Option<u64>,
+    throttle: Throttle<10>,
 }
 
 impl Unused {
@@ -31,7 +33,7 @@ impl Unused {
 
     pub(super) fn warn(&mut self, inner: &Inner, source: &str) {
         let now_us = inner.clock.now().us;
-        if self.earliest_us.is_none_or(|earliest_us| now_us < earliest_us) {
+        if self.earliest_us.is_none_or(|earliest_us| now_us < earliest_us) || !self.throttle.allows() {
             return;
         }
         let due = (self.due_us.iter_mut())

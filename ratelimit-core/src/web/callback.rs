@@ -2,7 +2,8 @@ use std::any::{TypeId, type_name};
 use std::sync::LazyLock;
 
 use super::seen;
-use crate::report::{Throttle, printable};
+use crate::report::printable;
+use crate::throttle::Throttle;
 use crate::{RateLimitCallback, RateLimited};
 
 /// The callback that answers with the standard refusal, whatever the handler's error type would do.

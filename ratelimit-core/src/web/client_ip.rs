@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use super::TrustedProxies;
 use super::proxies::FORWARDED_FOR;
 use super::request::Head;
-use crate::report::Throttle;
+use crate::throttle::Throttle;
 
 /// The address of the client that sent a request.
 ///

@@ -88,7 +88,10 @@ pub(crate) fn express<'a, T, const N: usize>(
             record.commit(ticket.shape, ticket.cost, now, staged[position]);
         }
     }
-    admitted(Held { records: &records, now })
+    let answer = admitted(Held { records: &records, now });
+    drop(records);
+    crate::observe::admitted(tickets);
+    answer
 }
 
 #[cold]

@@ -227,7 +227,11 @@ impl Table {
         None
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.len.0.load(Ordering::Relaxed)
+    }
+
     fn is_full(&self) -> bool {
-        self.len.0.load(Ordering::Relaxed) >= self.max_keys
+        self.len() >= self.max_keys
     }
 }

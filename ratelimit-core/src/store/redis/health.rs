@@ -6,23 +6,38 @@ use std::fmt::Display;
 use parking_lot::Mutex;
 
 use super::name::Name;
-use crate::report::{Throttle, printable};
+use crate::meters::{self, StoreFailure};
+use crate::report::printable;
+use crate::throttle::Throttle;
 
 #[derive(Default)]
 pub(super) struct Health {
-    /// The addresses that are failing.
-    down: Mutex<BTreeSet<String>>,
+    outage: Mutex<Outage>,
+    /// A connection that keeps being cut is a run of short outages.
+    outages: Throttle<10>,
     unreadable: Throttle,
     full: Throttle,
 }
 
+#[derive(Default)]
+struct Outage {
+    /// The addresses that are failing.
+    down: BTreeSet<String>,
+    is_logged: bool,
+}
+
 impl Health {
+    /// Called after each attempt, so an outage that lasts is logged even if its start was not.
     pub(super) fn failed(&self, address: &str, cause: &dyn Display) {
-        let is_first = {
-            let mut down = self.down.lock();
-            down.insert(address.to_owned()) && down.len() == 1
+        meters::store_failed(StoreFailure::Down);
+        let is_news = {
+            let mut outage = self.outage.lock();
+            outage.down.insert(address.to_owned());
+            let is_news = !outage.is_logged && self.outages.allows();
+            outage.is_logged |= is_news;
+            is_news
         };
-        if is_first {
+        if is_news {
             let cause = cause.to_string().escape_debug().to_string();
             tracing::error!(address = %printable(address), %cause, "Redis has failed; each rule's on_store_failure applies until it is back");
         }
@@ -30,20 +45,21 @@ impl Health {
 
     /// The server at `address` is answering, or has been replaced by one that is.
     pub(super) fn recovered(&self, address: &str) {
-        let is_last = {
-            let mut down = self.down.lock();
-            down.remove(address) && down.is_empty()
+        let is_news = {
+            let Outage { down, is_logged } = &mut *self.outage.lock();
+            down.remove(address) && down.is_empty() && std::mem::take(is_logged)
         };
-        if is_last {
+        if is_news {
             tracing::warn!("Redis is back; limits are shared again");
         }
     }
 
     pub(super) fn is_sound(&self) -> bool {
-        self.down.lock().is_empty()
+        self.outage.lock().down.is_empty()
     }
 
     pub(super) fn unreadable(&self, name: &Name) {
+        meters::store_failed(StoreFailure::Unreadable);
         if self.unreadable.allows() {
             let key = printable(&String::from_utf8_lossy(&name.text));
             tracing::error!(%key, "a Redis key holds a value that this version did not write; its calls are refused until it is reset or deleted");
@@ -51,6 +67,7 @@ impl Health {
     }
 
     pub(super) fn queue_full(&self) {
+        meters::store_failed(StoreFailure::QueueFull);
         if self.full.allows() {
             tracing::error!("too many calls are waiting for Redis; more are being refused");
         }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use redis::{RedisError, RedisResult};
@@ -14,6 +14,7 @@ use super::link::{Link, unexpected_reply};
 use super::replay::Replay;
 use super::router::Inbox;
 use super::worker::Worker;
+use crate::meters;
 
 /// Keeps one run of the script to about a millisecond of Redis's time.
 const MAX_BATCH: usize = 256;
@@ -110,8 +111,10 @@ impl Node {
     async fn run(&self, link: &Link, jobs: Vec<Job>) -> RedisResult<()> {
         let Some(first) = jobs.first() else { return Ok(()) };
         let (router, batch) = (&self.worker.router, Batch::new(&jobs));
+        let sent = Instant::now();
         match link.run(&batch, first.is_asking).await {
             Ok(reply) => {
+                meters::store_answered(sent);
                 let mut replay = Replay::new(router, &batch, &reply).ok_or_else(unexpected_reply)?;
                 jobs.into_iter().for_each(|job| replay.answer(job));
                 Ok(())
