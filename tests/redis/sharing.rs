@@ -37,6 +37,23 @@ fn sync_and_async_functions_share_a_limit_on_any_executor_or_none() {
 }
 
 #[test]
+fn one_task_can_make_any_number_of_sync_calls_without_yielding() {
+    let server = RedisServer::start();
+    let limiter = on(patient(server.url()), "1/h").build().unwrap();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let task = runtime.spawn(async move {
+        (0..300).all(|user| {
+            let key = format!("r:{user}");
+            blocking(&limiter, user).is_ok() && limiter.peek(&key).is_ok() && limiter.reset(&key) == Ok(true)
+        })
+    });
+    // Dropping it would wait for a task that hangs.
+    let runtime = std::mem::ManuallyDrop::new(runtime);
+    eventually(|| task.is_finished());
+    assert!(runtime.block_on(task).unwrap());
+}
+
+#[test]
 fn time_is_redis_s_own() {
     let server = RedisServer::start();
     let limiter = on(patient(server.url()), "1/300ms").build().unwrap();

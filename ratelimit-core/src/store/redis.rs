@@ -26,6 +26,7 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
+use tokio::task::coop;
 
 use self::endpoint::Endpoint;
 use self::fallback::Fallback;
@@ -94,7 +95,7 @@ impl Redis {
         let submitted = self.router.submit(slot, task(reply));
         async move {
             submitted?;
-            answer.await.unwrap_or(Err(Fault::Down))
+            receive(answer).await
         }
     }
 
@@ -264,13 +265,18 @@ impl Redis {
             adjustment,
             Some(reply),
         );
-        answer.await.unwrap_or(Err(Fault::Down)).map_err(explain)
+        receive(answer).await.map_err(explain)
     }
 
     /// Changes a charge without waiting for the answer.
     pub(crate) fn adjust_account(&self, account: &Account, adjustment: Adjustment) {
         self.router.adjust(account, adjustment, None);
     }
+}
+
+/// Outside tokio's budget, which a sync call that blocks inside a task would never get back.
+async fn receive<T>(answer: oneshot::Receiver<Result<T, Fault>>) -> Result<T, Fault> {
+    coop::unconstrained(answer).await.unwrap_or(Err(Fault::Down))
 }
 
 fn explain(fault: Fault) -> Error {
