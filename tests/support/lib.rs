@@ -35,3 +35,11 @@ mod web_docs {}
 #[cfg(all(doctest, feature = "redis"))]
 #[doc = include_str!("../../docs/redis.md")]
 mod redis_page {}
+
+#[cfg(all(doctest, feature = "metrics"))]
+#[doc = include_str!("../../docs/operating.md")]
+mod operating {}
+
+#[cfg(all(doctest, feature = "redis", feature = "zookeeper"))]
+#[doc = include_str!("../../docs/from-java.md")]
+mod from_java {}
