@@ -5,6 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use ratelimit_core::{Limiter, Permit};
 use ratelimit_workspace::scenarios::{Stage, cost, ms};
+use ratelimit_workspace::{Store, on_each_store};
 
 use crate::model::{Kind, Spec, text};
 use crate::random::{self, KINDS};
@@ -83,14 +84,15 @@ fn allowance(spec: &Spec, from: u64, to: u64) -> u64 {
     }
 }
 
+on_each_store!(no_sequence_of_refunds_creates_allowance);
+
 /// Whatever is handed back, and when, the costs that stand must be ones that the limit allows.
-#[test]
-fn no_sequence_of_refunds_creates_allowance() {
+fn no_sequence_of_refunds_creates_allowance(store: Store<'_>) {
     for seed in 0..400 {
         let mut rng = Rng::with_seed(seed);
         let kinds = [Kind::Bucket, Kind::Bucket, Kind::Stepped, Kind::Sliding, Kind::Fixed];
         let spec = Spec { calls: false, ..random::limit(&mut rng, &kinds) };
-        let stage = Stage::new(Limiter::builder(), &text(&[spec]));
+        let stage = Stage::new(store(), &text(&[spec]));
         let (mut now, mut charges, mut open) = (0, Vec::new(), Vec::<(usize, Permit<'_>)>::new());
         for _ in 0..120 {
             match rng.u8(..10) {

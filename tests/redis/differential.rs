@@ -1,17 +1,13 @@
 //! The Lua scripts and the Rust algorithms give the same answers, to the microsecond.
 
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use fastrand::Rng;
 use ratelimit_core::{Key, Limiter, LimiterBuilder, ManualClock, Mode, Permit, Rule};
 use ratelimit_workspace::{RedisCluster, RedisServer, scenarios};
 
-use crate::patient;
-
 fn apart(url: &str) -> LimiterBuilder {
-    static NEXT: AtomicU32 = AtomicU32::new(0);
-    Limiter::builder().redis(patient(url).prefix(format!("test{}", NEXT.fetch_add(1, Ordering::Relaxed))))
+    Limiter::builder().redis(ratelimit_workspace::apart(url))
 }
 
 #[test]

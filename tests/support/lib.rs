@@ -7,6 +7,7 @@ mod prometheus;
 mod redis;
 pub mod report;
 pub mod scenarios;
+mod stores;
 mod wait;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
@@ -16,6 +17,9 @@ pub use self::redis::{RedisCluster, RedisSentinel, RedisServer};
 pub use allocations::{Counting, HeapUse};
 pub use logs::Logs;
 pub use prometheus::series;
+pub use stores::Store;
+#[cfg(feature = "redis")]
+pub use stores::apart;
 pub use wait::{eventually, signal};
 #[cfg(feature = "zookeeper")]
 pub use zookeeper::ZooKeeper;
