@@ -4,6 +4,7 @@ mod agreement;
 mod bounds;
 mod memory;
 mod model;
+mod picture;
 mod races;
 mod random;
 mod waiting;

@@ -28,6 +28,18 @@ pub use zookeeper::ZooKeeper;
 #[doc = include_str!("../../docs/attribute.md")]
 mod attribute {}
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/policies.md")]
+mod policies {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/beyond-yes-or-no.md")]
+mod beyond_yes_or_no {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/testing.md")]
+mod testing {}
+
 #[cfg(all(doctest, feature = "file", feature = "zookeeper"))]
 #[doc = include_str!("../../docs/live-policies.md")]
 mod live_policies {}
