@@ -1,5 +1,8 @@
 #[path = "../../examples/saas/api.rs"]
 mod example;
+#[cfg(feature = "metrics")]
+#[path = "../../examples/saas/prometheus.rs"]
+mod prometheus;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -106,4 +109,28 @@ async fn an_edit_of_the_file_reaches_every_replica_and_keeps_usage() {
         eventually(|| limiter.peek(Key::from("organisation:acme").tier("free")).unwrap().remaining() == 2);
     }
     assert_eq!(service.passes("acme-2", 6).await, 2);
+}
+
+#[cfg(feature = "metrics")]
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn prometheus_reads_the_decisions_of_every_replica_and_no_subject() {
+    let metrics = serve(prometheus::install().unwrap()).await + "/metrics";
+    let service = Service::start().await;
+    assert_eq!(service.passes("acme-1", 9).await, 5);
+    // The recorder is shared with the other tests, none of which blocks anyone.
+    for (limiter, _) in &service.replicas {
+        limiter.set_rule("organisation", Rule::new().subject("globex", "blocked")).unwrap();
+    }
+    assert_eq!(service.passes("globex-1", 7).await, 0);
+
+    let page = service.client.get(metrics).send().await.unwrap().text().await.unwrap();
+    let read =
+        |name: &str| ratelimit_workspace::series(&page, name).unwrap_or_else(|| panic!("{name}:\n{page}"));
+    let decisions = |rule, outcome| {
+        read(&format!(r#"ratelimit_decisions_total{{rule="{rule}",outcome="{outcome}",degraded="false"}}"#))
+    };
+    assert_eq!(decisions("organisation", "blocked"), 7.0);
+    assert!(decisions("api_key", "admitted") >= 5.0 && decisions("api_key", "exceeded") >= 4.0);
+    assert!(read(r#"ratelimit_store_latency_seconds_bucket{le="+Inf"}"#) >= 1.0);
+    assert!(!page.contains("acme") && !page.contains("globex"), "{page}");
 }
