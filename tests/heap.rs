@@ -29,7 +29,8 @@ fn stacked(limiter: &Limiter, subject: &str) -> Result<(), RateLimited> {
 #[test]
 fn a_call_on_a_known_key_allocates_nothing_admitted_or_refused() {
     let _turn = alone();
-    let ways: [(&str, fn(&Limiter, &str) -> bool); 5] = [
+    type Call = fn(&Limiter, &str) -> bool;
+    let ways: [(&str, Call); 5] = [
         ("the attribute", |limiter, key| one(limiter, &key[2..]).is_ok()),
         ("stacked attributes", |limiter, key| stacked(limiter, &key[2..]).is_ok()),
         ("text", |limiter, key| limiter.check(key).is_ok()),

@@ -11,8 +11,11 @@ use crate::model::{Kind, Spec, text};
 use crate::random::{self, KINDS};
 use crate::ways::{KEYS, Way};
 
+/// Each of a call's keys, and its cost.
+type Costs = Vec<(usize, u64)>;
+
 /// Replays a seed's calls, refunds, debts and policy changes, and ends with a call that is refused.
-fn refused_call(seed: u64) -> Option<(Stage, Way, Vec<(usize, u64)>, Duration)> {
+fn refused_call(seed: u64) -> Option<(Stage, Way, Costs, Duration)> {
     let mut rng = Rng::with_seed(seed);
     let kinds = if rng.bool() { &KINDS[..5] } else { std::slice::from_ref(&KINDS[rng.usize(..5)]) };
     let policy = |rng: &mut Rng| text(&random::policy(rng, kinds, 2));

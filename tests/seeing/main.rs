@@ -23,8 +23,10 @@ fn stacked(limiter: &Limiter, subject: &str) -> Result<(), RateLimited> {
     Ok(())
 }
 
+type Call = fn(&Limiter) -> bool;
+
 /// Each way of calling on `r:alice`. They take different routes through the library.
-const WAYS: [(&str, fn(&Limiter) -> bool); 6] = [
+const WAYS: [(&str, Call); 6] = [
     ("the attribute", |limiter| bare(limiter, "alice").is_ok()),
     ("an async attribute", |limiter| pollster::block_on(with_permit(limiter, "alice")).is_ok()),
     ("stacked attributes", |limiter| stacked(limiter, "alice").is_ok()),

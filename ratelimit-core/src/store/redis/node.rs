@@ -51,10 +51,11 @@ impl Node {
                 }
                 Err(cause) => Some(cause),
             };
-            let mut queue = inbox.queue.lock();
-            queue.set_up(false);
-            let (unanswered, is_retired) = (std::mem::take(&mut queue.jobs), queue.is_retired);
-            drop(queue);
+            let (unanswered, is_retired) = {
+                let mut queue = inbox.queue.lock();
+                queue.set_up(false);
+                (std::mem::take(&mut queue.jobs), queue.is_retired)
+            };
             let Some(cause) = failure.filter(|_| !is_retired) else { return };
             router.health.failed(&inbox.address, &cause);
             drop(unanswered);

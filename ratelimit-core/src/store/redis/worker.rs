@@ -73,10 +73,13 @@ impl Drop for WorkerHandle {
     }
 }
 
+/// A server's inbox, and the task that empties it.
+type Served = (Arc<Inbox>, task::JoinHandle<()>);
+
 pub(super) struct Worker {
     pub(super) router: Arc<Router>,
     probe_key: String,
-    nodes: RefCell<HashMap<String, (Arc<Inbox>, task::JoinHandle<()>)>>,
+    nodes: RefCell<HashMap<String, Served>>,
     /// Addresses that were routed to and no longer are. If they had failed, Redis counts as back
     /// only when what took their place has answered.
     replaced: RefCell<Vec<String>>,
