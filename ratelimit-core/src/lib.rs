@@ -16,6 +16,20 @@
 //!
 //! [`macro@rate_limit`] lists the attribute's options. [`Limiter`] is the same thing as plain
 //! calls, and where policies, the store and the clock are set.
+//!
+//! # Features
+//!
+//! All are off by default. With none, no runtime is started and `async fn`s work on any executor.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `file` | Policies from a TOML file that is followed as it changes. |
+//! | `zookeeper` | Policies from a ZooKeeper group. |
+//! | `redis` | Counts shared through Redis, Redis Cluster or Sentinel. |
+//! | `redis-tls` | `rediss://` URLs. |
+//! | `axum`, `actix`, `tonic` | Responses for refused handlers, client addresses, and layers. |
+//! | `tower` | The layers alone, for any service on the `http` crate. |
+//! | `metrics` | Counters and gauges through the `metrics` crate. |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
