@@ -101,7 +101,7 @@ impl fmt::Debug for RuleInfo {
 impl Limiter {
     /// The rules in force, in order of name, with where each came from.
     ///
-    /// ```
+    /// ```standalone_crate
     /// let limiter = ratelimit_core::Limiter::builder().policy("login", "5 per minute").build()?;
     /// assert_eq!(limiter.rules()[0].to_string(), "login = 5/min, from the builder");
     /// # Ok::<(), ratelimit_core::Error>(())
