@@ -85,6 +85,9 @@ pub use source::{PolicySource, SourceError, SourceStatus};
 pub use status::Status;
 #[cfg(feature = "redis")]
 pub use store::redis::RedisOptions;
+#[cfg(all(fuzzing, feature = "redis"))]
+#[doc(hidden)]
+pub use store::redis::fuzzing as __fuzzing;
 #[cfg(any(feature = "actix", feature = "tower"))]
 pub use web::{ClientIp, RateLimitHeadersLayer, RateLimitLayer, TooManyRequests, TrustedProxies};
 

@@ -6,6 +6,8 @@
 mod batch;
 mod endpoint;
 mod fallback;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod health;
 mod job;
 mod link;
