@@ -68,25 +68,21 @@ pub(crate) trait Counter: Default {
     /// Starts a lock, if this algorithm has them.
     fn start_lock(&mut self, _limit: &Limit, _now: Now) {}
 
-    /// Takes `units` if they fit and the key is not locked.
+    /// Whether `units` fit and the key is not locked.
     #[inline(always)]
-    fn try_charge(&mut self, limit: &Limit, now: Now, units: u64) -> bool {
-        let passes = self.locked_until_us() <= now.us && self.fits(limit, now, units);
-        if passes {
-            self.charge(limit, now, units);
-        }
-        passes
+    fn admits(&self, limit: &Limit, now: Now, units: u64) -> bool {
+        self.locked_until_us() <= now.us && self.fits(limit, now, units)
     }
 
-    /// The packed state after [`Self::try_charge`], if the units are taken and it still packs.
+    /// The packed state after a charge, if that is admitted and the state still packs.
     #[inline(always)]
     fn charge_packed(words: Packed, limit: &Limit, now: Now, units: u64) -> Option<Packed> {
         let mut state = Self::unpack(words);
-        if state.stays_packed(limit, now) && state.try_charge(limit, now, units) {
-            state.pack()
-        } else {
-            None
+        if !(state.stays_packed(limit, now) && state.admits(limit, now, units)) {
+            return None;
         }
+        state.charge(limit, now, units);
+        state.pack()
     }
 
     /// How this limit stands for a call that needs `room` or less to be in use.

@@ -4,9 +4,9 @@
 //! allocated. Any other goes on in [`pending`].
 
 mod grant;
-pub(crate) mod lane;
 mod pending;
 mod step;
+pub(crate) mod ticket;
 
 use std::sync::atomic::Ordering;
 
@@ -14,13 +14,13 @@ use ratelimit_policy::Policy;
 
 pub(crate) use self::grant::{Borrowed, One};
 pub use self::grant::{Grant, Permits, Slots};
-use self::lane::Hashed;
 pub use self::step::Step;
+use self::ticket::{InLane, Tickets};
 use crate::key::{KeyText, Request};
 use crate::limiter::Inner;
 use crate::rules::{ActiveRule, Ledger, Snapshot, explain_missing};
-use crate::store::memory::{self, Refusal};
-use crate::store::{Claim, Denial, Outcome, Place, denials};
+use crate::store::memory::{self, Held, Ticket};
+use crate::store::{Claim, Denial, Outcome, Place, Proof, denials};
 use crate::{Limiter, Permit, RateLimited, Reason, Status, observe, watch};
 
 /// Decides a call if that can be done at once. A request of `None` is a key that was skipped.
@@ -29,55 +29,92 @@ pub(crate) fn begin<'a, G: Grant<'a, N>, const N: usize>(
     limiter: &'a Limiter,
     requests: &[Option<Request<'_>>; N],
 ) -> Step<G::Output> {
-    let (inner, mut tickets) = (&*limiter.inner, [None; N]);
-    let version = inner.rules.version();
-    for position in 0..N {
-        let Some(request) = &requests[position] else { continue };
-        tickets[position] = lane::ticket(inner, version, request);
-        if tickets[position].is_none() {
-            return decide_in_full::<G, N>(limiter, requests);
-        }
+    let tickets = ticket::lanes(Some(limiter), requests).and_then(|keys| ticket::from_lanes(&keys));
+    let Some(tickets) = tickets.or_else(|| ticket::from_rules(limiter, requests)) else {
+        return decide_in_full::<G, N>(limiter, requests);
+    };
+    match memory::express(&tickets) {
+        Ok(mut held) => Step::Done(Ok(grant::<G, N>(limiter, &tickets, &mut held))),
+        Err(mut held) => conclude::<G, N>(limiter, requests, &{ tickets }, &mut held),
     }
-    memory::express(
-        &tickets,
-        &inner.clock,
-        &mut None,
-        #[inline(always)]
-        |held| Step::Done(Ok(G::from_held(limiter, &tickets, &held))),
-        |refusal| go_on::<G, N>(limiter, requests, refusal),
-    )
 }
 
-/// [`begin`] cut down for a caller that needs no permits: whether its lanes admit the call.
+/// Where [`passes`] has left a call that it did not finish.
+pub(crate) enum Attempt<'a, const N: usize> {
+    /// A key has no open lane, or has waiters to go behind.
+    NotMade,
+    /// It has slots to be given.
+    Charged(Tickets<'a, N>, Held<'a, N>),
+    Uncharged(Tickets<'a, N>, Held<'a, N>),
+}
+
+/// The start of [`begin`], which is all that most calls of an annotated function run: whether
+/// the call passes by its sites' lanes, with nothing to hold.
 #[inline(always)]
-pub(crate) fn passes_by_lanes<'a, const N: usize>(
-    inner: &'a Inner,
-    keys: &[Option<Hashed>; N],
-    refusal: &mut Refusal<'a>,
+pub(crate) fn passes<'a, const N: usize>(
+    keys: &[Option<InLane<'a>>; N],
+    attempt: &mut Attempt<'a, N>,
 ) -> bool {
-    let (version, mut tickets) = (inner.rules.version(), [None; N]);
-    for position in 0..N {
-        let Some(key) = keys[position] else { continue };
-        let Some(ticket) = key.ticket(inner, version) else { return false };
-        tickets[position] = Some(ticket);
-    }
-    !watch::is_on() && memory::express(&tickets, &inner.clock, refusal, |_| true, |_| false)
+    let Some(tickets) = ticket::from_lanes(keys) else { return false };
+    let unfinished = match memory::express(&tickets) {
+        Ok(held) if tickets.iter().flatten().any(|ticket| ticket.shape.has_slots()) => {
+            Attempt::Charged(tickets, held)
+        }
+        Ok(held) => {
+            drop(held);
+            observe::admitted(&tickets);
+            return true;
+        }
+        Err(held) => Attempt::Uncharged(tickets, held),
+    };
+    std::mem::forget(std::mem::replace(attempt, unfinished));
+    false
 }
 
-/// Answers a call that the express way has not admitted.
-#[inline(always)]
-pub(crate) fn go_on<'a, G: Grant<'a, N>, const N: usize>(
+/// Answers a call that has tickets, but was not charged at once.
+#[inline(never)]
+pub(crate) fn conclude<'a, 'b, G: Grant<'a, N>, const N: usize>(
     limiter: &'a Limiter,
     requests: &[Option<Request<'_>>; N],
-    refusal: &Refusal<'_>,
+    tickets: &Tickets<'b, N>,
+    held: &mut Held<'b, N>,
 ) -> Step<G::Output> {
-    match (refusal, &requests[..]) {
-        (Some((ledger, shape, denial)), [Some(request @ Request { wait_us: 0, .. })]) => {
-            observe::refused(&limiter.inner, ledger, request.key, denial);
-            Step::Done(Err(refused_by(ledger, shape.policy(), request, 0, denial)))
-        }
-        _ => decide_in_full::<G, N>(limiter, requests),
+    let mut denial = None;
+    if held.conclude(tickets, &mut denial) {
+        return Step::Done(Ok(grant::<G, N>(limiter, tickets, held)));
     }
+    let (Some(denial), [Some(ticket)], [Some(request @ Request { wait_us: 0, .. })]) =
+        (&denial, &tickets[..], &requests[..])
+    else {
+        return decide_in_full::<G, N>(limiter, requests);
+    };
+    observe::refused(&limiter.inner, ticket.ledger, request.key, denial);
+    refused_by(ticket.ledger, ticket.shape.policy(), request, 0, denial, |limited| Step::Done(Err(limited)))
+}
+
+/// Lets go of the keys of a call that has been charged, and returns what it is handed.
+#[inline(always)]
+pub(crate) fn grant<'a, G: Grant<'a, N>, const N: usize>(
+    limiter: &'a Limiter,
+    tickets: &Tickets<'_, N>,
+    held: &mut Held<'_, N>,
+) -> G::Output {
+    #[inline(never)]
+    fn note(ticket: Ticket<'_>, proof: Proof) {
+        watch::note(ticket.ledger, ticket.shape.policy(), proof.receipt().status);
+    }
+
+    for position in (0..N).filter(|_| watch::is_on()) {
+        if let Some(ticket) = tickets[position]
+            && let Some(proof) = held.proof(position, ticket.shape)
+        {
+            note(ticket, proof);
+        }
+    }
+    let granted = G::from_held(limiter, tickets, held);
+    held.release();
+    observe::admitted(tickets);
+    granted
 }
 
 /// Fills in `claims`, unless the call is misconfigured, repeats a key, or has a queue to wait for.
@@ -146,7 +183,7 @@ pub(crate) fn resolve<'a>(
     request: &Request<'_>,
 ) -> Result<Claim<'a>, Option<&'a ActiveRule>> {
     let rule = snapshot.rule_of(request.key, &inner.rules.ledgers).ok_or(None)?;
-    let print = request.key.fingerprint(&rule.name, rule.print);
+    let print = request.fingerprint(&rule.name, rule.print);
     let policy = rule.policy_for(print, request.tier, &inner.reporter).ok_or(Some(rule))?;
     Ok(Claim { rule, ledger: inner.rules.ledgers.get(rule.ledger), print, policy, cost: request.cost })
 }
@@ -196,22 +233,31 @@ fn refusal(
     let Some((position, denial, claim, request)) = topmost else {
         unreachable!("a store refuses a call only by denying one of its claims");
     };
-    refused_by(claim.ledger, claim.policy, request, position, &Denial { wait_us, ..*denial })
+    refused_by(claim.ledger, claim.policy, request, position, &Denial { wait_us, ..*denial }, |limited| {
+        limited
+    })
 }
 
+/// Gives the refusal to `then`, which can so have it written in place.
 #[inline(always)]
-fn refused_by(
+fn refused_by<T>(
     ledger: &Ledger,
     policy: &Policy,
     request: &Request<'_>,
     position: usize,
     denial: &Denial,
-) -> RateLimited {
+    then: impl FnOnce(RateLimited) -> T,
+) -> T {
     if watch::is_on() {
         watch::note_refusal(ledger, policy, *denial);
     }
     let rule = &ledger.rule;
-    RateLimited::new(KeyText::under_rule(request.key, rule), rule.len(), position, denial)
+    KeyText::under_rule(
+        request.key,
+        rule,
+        #[inline(always)]
+        |key| then(RateLimited::new(key, rule.len(), position, denial)),
+    )
 }
 
 #[cold]

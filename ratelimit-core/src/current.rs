@@ -1,9 +1,10 @@
 //! The default limiter: the one that an attribute uses unless it names another.
 
+use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::pin::pin;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use crate::{Error, ErrorKind, Limiter};
 
@@ -31,6 +32,18 @@ pub(crate) fn with_override<T>(work: impl FnOnce(&Limiter) -> T) -> Option<T> {
 #[inline(always)]
 pub(crate) fn installed() -> &'static Limiter {
     INSTALLED.get_or_init(Limiter::default)
+}
+
+/// `limiter`, if it is the process's default.
+#[inline(always)]
+pub(crate) fn if_installed(limiter: &Limiter) -> Option<&'static Limiter> {
+    INSTALLED.get().filter(|installed| Arc::ptr_eq(&installed.inner, &limiter.inner))
+}
+
+/// `limiter` for as long as need be. Threads share no reference count to keep the process's default.
+#[inline(always)]
+pub(crate) fn keep(limiter: &Limiter) -> Cow<'static, Limiter> {
+    if_installed(limiter).map_or_else(|| Cow::Owned(limiter.clone()), Cow::Borrowed)
 }
 
 /// Keeps a limiter as this thread's default until it is dropped. See [`Limiter::set_default`].

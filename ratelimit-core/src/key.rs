@@ -13,6 +13,7 @@ use std::time::Duration;
 
 pub use convert::Probe;
 pub(crate) use fingerprint::Fingerprint;
+use request::Digest;
 pub(crate) use request::KeyRef;
 pub use request::{Request, cost};
 pub use site::{Head, Role, Site};
@@ -41,6 +42,7 @@ use crate::store::NEGATIVE_COST;
 #[must_use]
 pub struct Key {
     text: KeyText,
+    digest: Digest,
     cost: u64,
     tier: Option<smallstr::SmallString<[u8; 16]>>,
     wait_us: u64,
@@ -51,6 +53,7 @@ impl Key {
     #[inline]
     pub fn cost(mut self, units: u64) -> Self {
         self.cost = units.min(NEGATIVE_COST - 1);
+        self.digest = self.digest.without_lane_if(units == 0);
         self
     }
 
@@ -58,6 +61,7 @@ impl Key {
     #[inline]
     pub fn tier(mut self, tier: impl AsRef<str>) -> Self {
         self.tier = Some(tier.as_ref().into());
+        self.digest = self.digest.without_lane_if(true);
         self
     }
 
@@ -109,6 +113,7 @@ impl AsKey for Key {
     fn request(&self) -> Request<'_> {
         Request {
             key: self.text.as_ref(),
+            digest: self.digest,
             cost: self.cost,
             tier: self.tier.as_deref(),
             wait_us: self.wait_us,
@@ -119,7 +124,7 @@ impl AsKey for Key {
 impl AsKey for str {
     #[inline(always)]
     fn request(&self) -> Request<'_> {
-        Request::of(KeyRef::Plain(self.as_bytes()))
+        Request::plain(self)
     }
 }
 

@@ -48,6 +48,7 @@ mod explain;
 mod handler;
 mod key;
 mod limiter;
+mod loose;
 mod meters;
 mod observe;
 mod permit;

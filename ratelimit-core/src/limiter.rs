@@ -2,20 +2,18 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ratelimit_policy::{Limit, Policy};
+use ratelimit_policy::Policy;
 
-use crate::call::lane::{self, Lane};
-use crate::call::{self, Borrowed, Step};
+use crate::call::{self, Borrowed, Grant, Step};
 use crate::clock::{Clock, span_us};
 use crate::event::Hook;
-use crate::key::{AsKey, Fingerprint, KeyRef, Request};
+use crate::key::{AsKey, KeyRef, Request};
 use crate::queue::Queues;
 use crate::report::Reporter;
 use crate::rules::{ActiveRule, RuleSet, Rules, explain_missing};
 use crate::source::Sources;
-use crate::store::memory::{self, Shape, Ticket};
-use crate::store::{Adjustment, Claim, Denial, Outcome, Store, decision};
-use crate::{Error, ErrorKind, LimiterBuilder, Permit, RateLimited, Reason, Rule, Status, meters, observe};
+use crate::store::{Adjustment, Store, decision};
+use crate::{Error, ErrorKind, LimiterBuilder, Permit, RateLimited, Rule, Status, meters, observe};
 
 /// Decides calls: a set of rules and the counts under them. Clones share both.
 ///
@@ -40,13 +38,12 @@ pub struct Limiter {
 pub(crate) struct Inner {
     pub(crate) rules: Rules,
     pub(crate) sources: Sources,
-    pub(crate) lanes: Box<[Lane]>,
     pub(crate) store: Store,
     pub(crate) clock: Clock,
     pub(crate) queues: Queues,
     pub(crate) reporter: Reporter,
     pub(crate) hook: Option<Hook>,
-    loose_buckets: ActiveRule,
+    pub(crate) loose_buckets: ActiveRule,
 }
 
 impl Default for Limiter {
@@ -63,12 +60,11 @@ impl Limiter {
     }
 
     pub(crate) fn assemble(builder: LimiterBuilder, rules: RuleSet, store: Store) -> Self {
-        let rules = Rules::new(rules, builder.max_keys);
+        let rules = Rules::new(rules, builder.max_keys, builder.clock.clone());
         let inner = Inner {
             loose_buckets: ActiveRule::for_loose_buckets(&rules.ledgers),
             rules,
             sources: Sources::default(),
-            lanes: lane::lanes(),
             store,
             clock: builder.clock,
             queues: Queues::new(builder.max_waiters),
@@ -87,7 +83,7 @@ impl Limiter {
     /// If the call is refused, in which case nothing is spent.
     #[inline]
     pub fn check(&self, key: impl AsKey) -> Result<Permit<'_>, RateLimited> {
-        self.begin_one(&key.request()).block()
+        self.begin::<call::One, 1>(&[Some(key.request())]).block()
     }
 
     /// [`check`](Self::check) without blocking.
@@ -97,13 +93,16 @@ impl Limiter {
     /// If the call is refused.
     #[inline]
     pub async fn check_async(&self, key: impl AsKey) -> Result<Permit<'_>, RateLimited> {
-        let step = self.begin_one(&key.request());
+        let step = self.begin::<call::One, 1>(&[Some(key.request())]);
         step.await
     }
 
     #[inline(never)]
-    fn begin_one(&self, request: &Request<'_>) -> Step<Permit<'_>> {
-        call::begin::<call::One, 1>(self, &[Some(*request)])
+    fn begin<'a, G: Grant<'a, N>, const N: usize>(
+        &'a self,
+        requests: &[Option<Request<'_>>; N],
+    ) -> Step<G::Output> {
+        call::begin::<G, N>(self, requests)
     }
 
     /// Charges every key, or none. A key that is repeated is charged the sum of its costs.
@@ -113,7 +112,7 @@ impl Limiter {
     /// The first key that refuses, with the time at which the whole call could pass.
     #[inline]
     pub fn check_all<const N: usize>(&self, keys: [impl AsKey; N]) -> Result<[Permit<'_>; N], RateLimited> {
-        call::begin::<Borrowed, N>(self, &keys.each_ref().map(|key| Some(key.request()))).block()
+        self.begin::<Borrowed, N>(&keys.each_ref().map(|key| Some(key.request()))).block()
     }
 
     /// [`check_all`](Self::check_all) without blocking.
@@ -126,69 +125,8 @@ impl Limiter {
         &self,
         keys: [impl AsKey; N],
     ) -> Result<[Permit<'_>; N], RateLimited> {
-        let step = call::begin::<Borrowed, N>(self, &keys.each_ref().map(|key| Some(key.request())));
+        let step = self.begin::<Borrowed, N>(&keys.each_ref().map(|key| Some(key.request())));
         step.await
-    }
-
-    /// Takes a token from a bucket that gains `fillrate` every `seconds` and holds `capacity`.
-    ///
-    /// It needs no rule: these buckets live apart from the rules', under one `max_keys`. Numbers
-    /// that are zero or out of range give `false`, and an error is logged.
-    ///
-    /// ```
-    /// let limiter = ratelimit_core::Limiter::default();
-    /// let answers = [(); 3].map(|()| limiter.consume_token("qr:42", 1, 60, 2));
-    /// assert_eq!(answers, [true, true, false]);
-    /// ```
-    #[must_use]
-    pub fn consume_token(&self, key: impl AsKey, fillrate: u64, seconds: u64, capacity: u64) -> bool {
-        let inner = &*self.inner;
-        if !inner.store.is_local() {
-            return pollster::block_on(self.consume_token_async(key, fillrate, seconds, capacity));
-        }
-        let request = key.request();
-        let Some(policy) = inner.loose_policy(request.key, fillrate, seconds, capacity) else {
-            return false;
-        };
-        let (claim, mut refusal) = (inner.loose_claim(&request, &policy), None);
-        let ticket =
-            |shape| [Some(Ticket { ledger: claim.ledger, print: claim.print, shape, cost: claim.cost })];
-        let shape = policy.sole_limit().filter(|_| claim.cost > 0).and_then(Shape::of);
-        shape.is_some_and(|shape| {
-            memory::express(&ticket(shape), &inner.clock, &mut refusal, |_| true, |_| false)
-        }) || match &refusal {
-            Some((ledger, _, denial)) => {
-                observe::refused(inner, ledger, request.key, denial);
-                false
-            }
-            None => inner.decide_loose_at_once(claim, request) == Some(true),
-        }
-    }
-
-    /// [`consume_token`](Self::consume_token) without blocking.
-    #[must_use]
-    pub async fn consume_token_async(
-        &self,
-        key: impl AsKey,
-        fillrate: u64,
-        seconds: u64,
-        capacity: u64,
-    ) -> bool {
-        if self.inner.store.is_local() {
-            return self.consume_token(key, fillrate, seconds, capacity);
-        }
-        let request = key.request();
-        let Some(policy) = self.inner.loose_policy(request.key, fillrate, seconds, capacity) else {
-            return false;
-        };
-        let claim = self.inner.loose_claim(&request, &policy);
-        if let Some(admitted) = self.inner.decide_loose_at_once(claim, request) {
-            return admitted;
-        }
-        let (claims, requests) = ([Some(claim)], [Some(request)]);
-        let verdict = self.inner.decide(&claims, &requests).await;
-        observe::verdict(&self.inner, &claims, &requests, &verdict);
-        verdict.admitted
     }
 
     /// Says how a key stands, and spends nothing.
@@ -283,39 +221,6 @@ impl Limiter {
         self.inner.rules.set(name.as_ref(), &rule)?;
         self.inner.queues.nudge_all();
         Ok(())
-    }
-}
-
-impl Inner {
-    #[inline(always)]
-    fn loose_policy(&self, key: KeyRef<'_>, fillrate: u64, seconds: u64, capacity: u64) -> Option<Policy> {
-        let limit = Limit::token_bucket(fillrate, seconds, capacity);
-        limit.inspect_err(|cause| self.report_invalid_bucket(key, cause)).ok().map(Policy::from)
-    }
-
-    #[cold]
-    fn report_invalid_bucket(&self, key: KeyRef<'_>, cause: &ratelimit_policy::ParseError) {
-        self.reporter.invalid_bucket(cause);
-        let ledger = self.rules.ledgers.get(self.loose_buckets.ledger);
-        observe::refused(self, ledger, key, &Denial::outright(Reason::Misconfigured));
-    }
-
-    fn decide_loose_at_once(&self, claim: Claim<'_>, request: Request<'_>) -> Option<bool> {
-        let (claims, mut outcomes) = ([Some(claim)], [Outcome::Untouched]);
-        let admitted = self.decide_at_once(&claims, &mut outcomes)?;
-        observe::decided(self, admitted, &claims, &[Some(request)], &outcomes);
-        Some(admitted)
-    }
-
-    /// A claim on one of `consume_token`'s buckets.
-    #[inline(always)]
-    fn loose_claim<'a>(&'a self, request: &Request<'_>, policy: &'a Policy) -> Claim<'a> {
-        let print = match request.key {
-            KeyRef::Plain(text) => Fingerprint::of_text(text),
-            key => key.fingerprint("", Fingerprint::default()),
-        };
-        let rule = &self.loose_buckets;
-        Claim { rule, ledger: self.rules.ledgers.get(rule.ledger), print, policy, cost: request.cost }
     }
 }
 

@@ -7,17 +7,22 @@ use ratelimit_policy::Policy;
 
 use crate::key::Fingerprint;
 use crate::store::memory::Ticket;
-use crate::store::{Adjustment, Claim, Marks, Outcome, Place, Receipt};
-use crate::{Limiter, Status};
+use crate::store::{Adjustment, Claim, Outcome, Place, Proof};
+use crate::{Limiter, Status, current};
 
 /// An admitted call's charge on one key.
 ///
 /// Dropping it keeps the charge and frees the call's `concurrent` slot, if it has one.
 pub struct Permit<'a> {
-    status: Status,
+    standing: Standing<'a>,
     degraded: bool,
-    charge: Option<Charge<'a>>,
     pub(crate) slot: Option<Slot>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "a call allocates nothing")]
+enum Standing<'a> {
+    Free(Status),
+    Charged(Charge<'a>),
 }
 
 /// A key as its store knows it.
@@ -28,6 +33,11 @@ struct Account {
 }
 
 impl Account {
+    #[inline(always)]
+    fn of_ticket(ticket: &Ticket<'_>) -> Self {
+        Self { ledger: ticket.ledger.number, print: ticket.print, place: Place::Memory }
+    }
+
     fn adjust(&self, limiter: &Limiter, adjustment: Adjustment) {
         let inner = &limiter.inner;
         inner.adjust_charge(inner.rules.ledgers.get(self.ledger), self.print, &self.place, adjustment);
@@ -37,31 +47,40 @@ impl Account {
 struct Charge<'a> {
     limiter: Cow<'a, Limiter>,
     account: Account,
-    policy: Policy,
+    policy: Cow<'static, Policy>,
     cost: u64,
     /// False for the later of a key's permits when one call names it twice, since a call counts once.
     counts_call: bool,
-    stamp: u64,
-    marks: Marks,
+    proof: Proof,
 }
 
 impl Charge<'_> {
     /// Hands back `units` of the cost and, if `call` is true, the call itself.
     fn refund(&self, units: u64, call: bool) {
-        let Self { policy, stamp, marks, cost, counts_call, .. } = self;
-        self.account.adjust(
-            &self.limiter,
-            Adjustment::refund(policy, *stamp, marks, *cost, units, call && *counts_call),
-        );
+        let (receipt, call) = (self.proof.receipt(), call && self.counts_call);
+        let refund = Adjustment::refund(&self.policy, receipt.stamp, &receipt.marks, self.cost, units, call);
+        self.account.adjust(&self.limiter, refund);
     }
 }
 
 /// A call's place among those in flight on one key, until it is dropped.
 pub struct Slot {
-    limiter: Limiter,
+    limiter: Cow<'static, Limiter>,
     account: Account,
     /// One for each `concurrent` limit of the policy.
     slots: u8,
+}
+
+impl Slot {
+    /// The slot of a call that took the express way, if its policy has any.
+    #[inline(always)]
+    pub(crate) fn of_ticket(limiter: &Limiter, ticket: &Ticket<'_>) -> Option<Self> {
+        ticket.shape.has_slots().then(|| Self {
+            limiter: current::keep(limiter),
+            account: Account::of_ticket(ticket),
+            slots: ticket.shape.policy().slots(),
+        })
+    }
 }
 
 impl Drop for Slot {
@@ -74,7 +93,7 @@ impl<'a> Permit<'a> {
     /// The permit for a key that was skipped, or that nothing was charged to.
     #[inline(always)]
     pub(crate) const fn free(status: Status) -> Self {
-        Self { status, degraded: false, charge: None, slot: None }
+        Self { standing: Standing::Free(status), degraded: false, slot: None }
     }
 
     /// The permit of an admitted call for one of its claims, or for `cost` of it.
@@ -88,17 +107,18 @@ impl<'a> Permit<'a> {
     ) -> Self {
         let degraded = place.is_degraded();
         match outcome {
-            Outcome::Charged(Receipt { status, stamp, marks }) => {
-                let (policy, slots) = (place.policy(claim.policy).clone(), claim.policy.slots());
+            Outcome::Charged(receipt) => {
+                let (policy, slots) = (Cow::Owned(place.policy(claim.policy).clone()), claim.policy.slots());
                 let account = |place| Account { ledger: claim.rule.ledger, print: claim.print, place };
                 let slot = (counts_call && slots > 0).then(|| Slot {
-                    limiter: limiter.clone(),
+                    limiter: current::keep(limiter),
                     account: account(place.clone()),
                     slots,
                 });
-                let (limiter, account) = (Cow::Borrowed(limiter), account(place));
-                let charge = Charge { limiter, account, policy, cost, counts_call, stamp, marks };
-                Self { status, degraded, charge: Some(charge), slot }
+                let (limiter, account, proof) =
+                    (Cow::Borrowed(limiter), account(place), Proof::Receipt(receipt));
+                let charge = Charge { limiter, account, policy, cost, counts_call, proof };
+                Self { standing: Standing::Charged(charge), degraded, slot }
             }
             Outcome::Denied(in_shadow) => Self { degraded, ..Self::free(in_shadow.status) },
             Outcome::Untouched => Self { degraded, ..Self::free(Status::UNLIMITED) },
@@ -107,37 +127,33 @@ impl<'a> Permit<'a> {
 
     /// The permit of a call that took the express way.
     #[inline(always)]
-    pub(crate) fn of_ticket(limiter: &'a Limiter, ticket: &Ticket<'_>, receipt: Receipt) -> Self {
-        let Receipt { status, stamp, marks } = receipt;
-        let (account, policy) = (
-            Account { ledger: ticket.ledger.number, print: ticket.print, place: Place::Memory },
-            ticket.shape.policy().clone(),
-        );
-        let charge = Charge {
-            limiter: Cow::Borrowed(limiter),
-            account,
-            policy,
-            cost: ticket.cost,
-            counts_call: true,
-            stamp,
-            marks,
-        };
-        Self { status, degraded: false, charge: Some(charge), slot: None }
+    pub(crate) fn of_ticket(limiter: Cow<'a, Limiter>, ticket: &Ticket<'_>, proof: Proof) -> Self {
+        let slot = Slot::of_ticket(&limiter, ticket);
+        let (account, policy) = (Account::of_ticket(ticket), Cow::Borrowed(ticket.shape.policy()));
+        let charge = Charge { limiter, account, policy, cost: ticket.cost, counts_call: true, proof };
+        Self { standing: Standing::Charged(charge), degraded: false, slot }
+    }
+
+    fn status(&self) -> Status {
+        match &self.standing {
+            Standing::Free(status) => *status,
+            Standing::Charged(charge) => charge.proof.receipt().status,
+        }
     }
 
     /// The units left after this call, under the tightest limit.
-    pub const fn remaining(&self) -> u64 {
-        self.status.remaining()
+    pub fn remaining(&self) -> u64 {
+        self.status().remaining()
     }
 
     /// The most that a fresh key can take at once under the tightest limit; `u64::MAX` if there is none.
-    pub const fn limit(&self) -> u64 {
-        self.status.limit()
+    pub fn limit(&self) -> u64 {
+        self.status().limit()
     }
 
     /// How long after this call the tightest limit is fresh again.
-    pub const fn reset_after(&self) -> Duration {
-        self.status.reset_after()
+    pub fn reset_after(&self) -> Duration {
+        self.status().reset_after()
     }
 
     /// Whether the call was decided without the shared store, because that was not answering.
@@ -160,14 +176,15 @@ impl<'a> Permit<'a> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn settle(self, cost: u64) {
-        let Some(charge) = &self.charge else {
+        let Standing::Charged(charge) = &self.standing else {
             return;
         };
         match cost.cmp(&charge.cost) {
             Ordering::Less => charge.refund(charge.cost - cost, false),
             Ordering::Equal => {}
             Ordering::Greater => {
-                let debt = Adjustment::Debt { policy: charge.policy.clone(), units: cost - charge.cost };
+                let debt =
+                    Adjustment::Debt { policy: Policy::clone(&charge.policy), units: cost - charge.cost };
                 charge.account.adjust(&charge.limiter, debt);
             }
         }
@@ -177,7 +194,11 @@ impl<'a> Permit<'a> {
     ///
     /// Unlike `settle(0)`, it also refunds the limits that count `calls`.
     pub fn refund(self) {
-        if let Some(charge) = &self.charge {
+        self.hand_back();
+    }
+
+    pub(crate) fn hand_back(&self) {
+        if let Standing::Charged(charge) = &self.standing {
             charge.refund(charge.cost, true);
         }
     }
@@ -185,26 +206,21 @@ impl<'a> Permit<'a> {
     /// This permit with no borrow of the limiter, to move into a task or a response stream.
     #[inline]
     pub fn into_owned(self) -> Permit<'static> {
-        let charge = self.charge.map(|charge| {
-            let Charge { limiter, account, policy, cost, counts_call, stamp, marks } = charge;
-            Charge {
-                limiter: Cow::Owned(limiter.into_owned()),
-                account,
-                policy,
-                cost,
-                counts_call,
-                stamp,
-                marks,
+        let standing = match self.standing {
+            Standing::Free(status) => Standing::Free(status),
+            Standing::Charged(Charge { limiter, account, policy, cost, counts_call, proof }) => {
+                let limiter = current::keep(&limiter);
+                Standing::Charged(Charge { limiter, account, policy, cost, counts_call, proof })
             }
-        });
-        Permit { status: self.status, degraded: self.degraded, charge, slot: self.slot }
+        };
+        Permit { standing, degraded: self.degraded, slot: self.slot }
     }
 }
 
 impl fmt::Debug for Permit<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Permit")
-            .field("status", &self.status)
+            .field("status", &self.status())
             .field("degraded", &self.degraded)
             .finish_non_exhaustive()
     }

@@ -1,51 +1,89 @@
 //! What generated code calls. Nothing here is part of the public interface.
 
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 
 pub use ratelimit_macros::key;
 
 pub use crate::__register as register;
-use crate::call::lane::Hashed;
-use crate::call::{self, Grant, Step};
-pub use crate::call::{Permits, Slots};
+use crate::call::ticket::{self, InLane};
+use crate::call::{self, Attempt, Grant};
+pub use crate::call::{Permits, Slots, Step};
 pub use crate::handler::{Adapter, AnyResponse, adapter, into_response, responder};
-use crate::key::AsKey;
+use crate::key::{AsKey, Fingerprint};
 pub use crate::key::{Head, Probe, Request, Role, Site, cost};
 use crate::permit::Slot;
-use crate::store::memory::Refusal;
-use crate::{Key, Limiter, Permit, RateLimitCallback, RateLimited, current};
+use crate::rules::Lane;
+use crate::{Key, Limiter, Permit, RateLimitCallback, RateLimited, current, watch};
 
-/// Starts an annotated function's call. `None` says that it has passed, with nothing to hold.
+/// Starts the call of an annotated function that keeps no permits.
 ///
 /// Only this much is repeated in each function, and only in optimised builds.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn enter_bare<const N: usize>(
     limiter: Option<&Limiter>,
-    requests: [Option<Request<'_>>; N],
-) -> Option<Step<[Option<Slot>; N]>> {
-    let (mut keys, mut is_hashed, mut refusal) = ([None; N], true, None);
-    for position in 0..N {
-        if let Some(request) = &requests[position] {
-            keys[position] = Hashed::new(request);
-            is_hashed &= keys[position].is_some();
-        }
-    }
-    if is_hashed && passes_by_lanes(limiter, &keys, &mut refusal) {
-        return None;
+    requests: &[Option<Request<'_>>; N],
+) -> Step<Option<[Option<Slot>; N]>> {
+    let is_usual = (limiter.is_some() || !current::is_overridden()) && !watch::is_on();
+    let keys = if is_usual { ticket::lanes(limiter, requests) } else { None };
+    // `go_on` lets go of any key, so dropping this would only add code to every function.
+    let mut attempt = ManuallyDrop::new(Attempt::NotMade);
+    let passes = keys.is_some_and(
+        #[inline(always)]
+        |keys| match keys[..] {
+            [Some(InLane { lane, print, cost })] => passes_alone(lane, print, cost, &mut attempt),
+            _ => passes(&keys, &mut attempt),
+        },
+    );
+    if passes {
+        return Step::Done(Ok(None));
     }
     // Copied, so that a call that passes never has to write them to memory.
-    Some(go_on(limiter, &requests.map(|request| request), &refusal))
+    go_on(limiter, &requests.map(|request| request), &mut attempt)
+}
+
+#[inline(never)]
+fn passes<'a, const N: usize>(keys: &[Option<InLane<'a>>; N], attempt: &mut Attempt<'a, N>) -> bool {
+    call::passes(keys, attempt)
+}
+
+/// The same for one key, which then comes in registers.
+#[inline(never)]
+fn passes_alone<'a, const N: usize>(
+    lane: &'a Lane,
+    print: Fingerprint,
+    cost: u64,
+    attempt: &mut Attempt<'a, N>,
+) -> bool {
+    call::passes(&[Some(InLane { lane, print, cost }); N], attempt)
+}
+
+#[inline(never)]
+fn go_on<'a, const N: usize>(
+    limiter: Option<&'a Limiter>,
+    requests: &[Option<Request<'_>>; N],
+    attempt: &mut Attempt<'a, N>,
+) -> Step<Option<[Option<Slot>; N]>> {
+    // An attempt is made only on the process's default, or on a limiter that was named.
+    let attempted = || limiter.unwrap_or_else(|| current::installed());
+    match attempt {
+        Attempt::NotMade => enter::<Slots, _, N>(limiter, requests),
+        Attempt::Charged(tickets, held) => {
+            Step::Done(Ok(call::grant::<Slots, N>(attempted(), tickets, held)))
+        }
+        Attempt::Uncharged(tickets, held) => call::conclude::<Slots, N>(attempted(), requests, tickets, held),
+    }
 }
 
 /// Starts the call of an annotated function that keeps its permits.
 #[inline(never)]
-pub fn enter<G, T, const N: usize>(limiter: Option<&Limiter>, requests: [Option<Request<'_>>; N]) -> Step<T>
+pub fn enter<G, T, const N: usize>(limiter: Option<&Limiter>, requests: &[Option<Request<'_>>; N]) -> Step<T>
 where
     G: for<'a> Grant<'a, N, Output = T>,
 {
     match lasting(limiter) {
-        Some(limiter) => call::begin::<G, N>(limiter, &requests),
-        None => enter::<G, T, N>(Some(&Limiter::current()), requests),
+        Some(limiter) => call::begin::<G, N>(limiter, requests),
+        None => on_thread_default(|limiter| enter::<G, T, N>(Some(limiter), requests)),
     }
 }
 
@@ -58,33 +96,20 @@ fn lasting(limiter: Option<&Limiter>) -> Option<&Limiter> {
     }
 }
 
-#[inline(never)]
-fn passes_by_lanes<'a, const N: usize>(
-    limiter: Option<&'a Limiter>,
-    keys: &[Option<Hashed>; N],
-    refusal: &mut Refusal<'a>,
-) -> bool {
-    match lasting(limiter) {
-        Some(limiter) => call::passes_by_lanes(&limiter.inner, keys, refusal),
-        None => passes_on_thread_default(keys),
-    }
+#[cold]
+fn on_thread_default<T>(enter: impl Fn(&Limiter) -> T) -> T {
+    current::with_override(&enter).unwrap_or_else(|| enter(current::installed()))
+}
+
+#[inline(always)]
+pub fn nothing_held<T>(bare: Step<Option<T>>) -> Option<T> {
+    std::mem::forget(bare);
+    None
 }
 
 #[cold]
-fn passes_on_thread_default<const N: usize>(keys: &[Option<Hashed>; N]) -> bool {
-    current::with_override(|limiter| passes_by_lanes(Some(limiter), keys, &mut None)).unwrap_or(false)
-}
-
-#[inline(never)]
-fn go_on<const N: usize>(
-    limiter: Option<&Limiter>,
-    requests: &[Option<Request<'_>>; N],
-    refusal: &Refusal<'_>,
-) -> Step<[Option<Slot>; N]> {
-    match lasting(limiter) {
-        Some(limiter) if refusal.is_some() => call::go_on::<Slots, N>(limiter, requests, refusal),
-        _ => enter::<Slots, _, N>(limiter, *requests),
-    }
+pub fn unfinished() -> ! {
+    unreachable!("a step is finished before it is matched")
 }
 
 #[inline(always)]
@@ -100,13 +125,13 @@ pub fn unless_skipped(key: &Option<Key>) -> Option<Request<'_>> {
 /// The keys of a function that returns a future: evaluated at the call, checked at the first poll.
 pub struct Deferred<const N: usize>(Option<Limiter>, [Option<Key>; N]);
 
-pub fn defer<const N: usize>(limiter: Option<&Limiter>, requests: [Option<Request<'_>>; N]) -> Deferred<N> {
+pub fn defer<const N: usize>(limiter: Option<&Limiter>, requests: &[Option<Request<'_>>; N]) -> Deferred<N> {
     Deferred(limiter.cloned(), requests.map(|request| request.map(Request::to_key)))
 }
 
 impl<const N: usize> Deferred<N> {
     pub fn enter<G: for<'a> Grant<'a, N, Output = T>, T>(self) -> Step<T> {
-        enter::<G, T, N>(self.0.as_ref(), self.1.each_ref().map(unless_skipped))
+        enter::<G, T, N>(self.0.as_ref(), &self.1.each_ref().map(unless_skipped))
     }
 }
 
@@ -149,9 +174,9 @@ pub async fn call_async<T>(callback: impl AsyncFnOnce(RateLimited) -> T, limited
 }
 
 #[inline]
-pub fn count_if<T>(permit: Permit<'static>, output: &T, counts: impl FnOnce(&T) -> bool) {
+pub fn count_if<T>(permit: &Permit<'static>, output: &T, counts: impl FnOnce(&T) -> bool) {
     if !counts(output) {
-        permit.refund();
+        permit.hand_back();
     }
 }
 

@@ -44,18 +44,17 @@ pub struct RateLimited {
 
 /// Any count up to 10^12 in five bytes, which keeps a `Result` under clippy's size for errors.
 #[derive(Clone, Copy)]
-struct Count([u8; 5]);
+#[repr(C, packed)]
+struct Count(u32, u8);
 
 impl Count {
     #[inline(always)]
     fn new(count: u64) -> Self {
-        let [a, b, c, d, e, ..] = count.to_le_bytes();
-        Self([a, b, c, d, e])
+        Self(count as u32, (count >> 32) as u8)
     }
 
     const fn get(self) -> u64 {
-        let [a, b, c, d, e] = self.0;
-        u64::from_le_bytes([a, b, c, d, e, 0, 0, 0])
+        (self.1 as u64) << 32 | self.0 as u64
     }
 }
 

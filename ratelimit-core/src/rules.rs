@@ -2,6 +2,7 @@
 
 mod active;
 mod attributes;
+mod lane;
 mod layers;
 mod ledger;
 mod listing;
@@ -18,6 +19,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::active::ActiveRule;
 pub(crate) use self::attributes::explain_missing;
+pub(crate) use self::lane::{Lane, Lanes};
 use self::layers::Layers;
 pub(crate) use self::layers::Reload;
 pub(crate) use self::ledger::{Ledger, Ledgers};
@@ -26,6 +28,7 @@ pub use self::rule::{Mode, OnStoreFailure, Rule};
 pub use self::rule_set::RuleSet;
 pub use self::settings::RuleSettings;
 pub(crate) use self::snapshot::Snapshot;
+use crate::clock::Clock;
 use crate::{Error, ErrorKind};
 
 /// Unique across limiters, so that a version says whose snapshot it is.
@@ -49,17 +52,20 @@ pub(crate) struct Rules {
     /// The layers' last snapshot, apart from them so that no call waits while a source is merged.
     published: Mutex<Arc<Snapshot>>,
     pub(crate) ledgers: Ledgers,
+    pub(crate) lanes: Lanes,
 }
 
 impl Rules {
-    pub(crate) fn new(built: RuleSet, max_keys: usize) -> Self {
+    pub(crate) fn new(built: RuleSet, max_keys: usize, clock: Clock) -> Self {
         static LIMITERS: AtomicU64 = AtomicU64::new(0);
+        let version = next_version();
         let rules = Self {
-            version: AtomicU64::new(next_version()),
+            version: AtomicU64::new(version),
             cache_slot: LIMITERS.fetch_add(1, Ordering::Relaxed) as usize,
             layers: Mutex::new(Layers::new(built)),
             published: Mutex::default(),
-            ledgers: Ledgers::new(max_keys),
+            ledgers: Ledgers::new(max_keys, clock),
+            lanes: Lanes::new(version),
         };
         rules.snapshot();
         rules
@@ -69,6 +75,12 @@ impl Rules {
     #[inline(always)]
     pub(crate) fn version(&self) -> u64 {
         self.version.load(Ordering::Acquire)
+    }
+
+    /// Lanes are shut first, so no call meets the old rules after another has met the new.
+    fn advance_to(&self, version: u64) {
+        self.lanes.shut_for(version);
+        self.version.store(version, Ordering::Release);
     }
 
     /// Calls `read` with `version` of the rules, if this thread has that at hand.
@@ -128,7 +140,7 @@ impl Rules {
     pub(crate) fn set(&self, name: &str, rule: &Rule) -> Result<(), Error> {
         let mut layers = self.layers.lock();
         layers.set(name, rule)?;
-        self.version.store(next_version(), Ordering::Release);
+        self.advance_to(next_version());
         Ok(())
     }
 
@@ -143,7 +155,7 @@ impl Rules {
         let reload = layers.replace(layer, rules, version, &self.ledgers);
         if !reload.changed.is_empty() {
             *self.published.lock() = layers.snapshot(version, &self.ledgers);
-            self.version.store(version, Ordering::Release);
+            self.advance_to(version);
         }
         reload
     }

@@ -8,12 +8,15 @@ pub(crate) mod memory;
 pub(crate) mod redis;
 pub(crate) mod usage;
 
+use std::borrow::Cow;
+
 use ratelimit_policy::{Algorithm, Limit, Policy};
 use smallvec::{SmallVec, smallvec};
 
 pub(crate) use self::backend::Store;
 use self::decision::Demand;
 use crate::algorithm::{Mark, Refund};
+use crate::clock::Now;
 use crate::key::Fingerprint;
 use crate::rules::{ActiveRule, Ledger};
 use crate::{Reason, Status};
@@ -89,6 +92,11 @@ impl Place {
 /// The cost that stands for a negative one.
 pub(crate) const NEGATIVE_COST: u64 = u64::MAX;
 
+#[inline(always)]
+pub(crate) fn is_positive(cost: u64) -> bool {
+    (1..NEGATIVE_COST).contains(&cost)
+}
+
 /// What one call asks of one key.
 #[derive(Clone, Copy)]
 pub(crate) struct Claim<'a> {
@@ -142,6 +150,21 @@ pub(crate) struct Receipt {
     pub(crate) stamp: u64,
     /// One for each limit of the policy.
     pub(crate) marks: Marks,
+}
+
+/// A [`Receipt`], or all that is needed to write one if it is ever asked for.
+pub(crate) enum Proof {
+    Receipt(Receipt),
+    Packed(memory::PackedState, Now),
+}
+
+impl Proof {
+    pub(crate) fn receipt(&self) -> Cow<'_, Receipt> {
+        match self {
+            Self::Receipt(receipt) => Cow::Borrowed(receipt),
+            Self::Packed(state, now) => Cow::Owned(state.receipt(*now)),
+        }
+    }
 }
 
 pub(crate) type Marks = SmallVec<[Mark; 3]>;

@@ -88,10 +88,11 @@ impl<'a> Expansion<'a> {
     }
 
     // Input:   { BODY }
-    // Output:  let step = enter(limiter, [request, ..]);
-    //          match step.block() {
-    //              Ok(held) => { BODY }
-    //              Err(refusal) => return callback(refusal),
+    // Output:  let mut step = enter(limiter, [request, ..]);
+    //          if step.is_pending() { step.finish_blocking() }
+    //          match step {
+    //              Done(Ok(held)) => { BODY }
+    //              Done(Err(refusal)) => return callback(refusal),
     //          }
     fn statements(&self) -> syn::Result<TokenStream> {
         let private = &self.private;
@@ -99,15 +100,24 @@ impl<'a> Expansion<'a> {
         let grant = if self.stack.keeps_permits() { quote!(Permits) } else { quote!(Slots) };
         let (prelude, requests) = self.requests();
         let finish =
-            if self.is_async() { quote!(#step.outlined().await) } else { quote!(#step.block_outlined()) };
+            if self.is_async() { quote!(#step.finish().await) } else { quote!(#step.finish_blocking()) };
         let ((held, passed), refused) = (self.passed(), self.refused(&refusal));
 
-        let (ok, err) = (quote!(::core::result::Result::Ok), quote!(::core::result::Result::Err));
-        let answer = |passed| quote!(match #finish { #ok(#held) => #passed, #err(#refusal) => #refused });
+        let (done, result) = (quote!(#private::Step::Done), quote!(::core::result::Result));
+        let answer = |passed| {
+            quote! {
+                if #step.is_pending() { #finish; }
+                match #step {
+                    #done(#result::Ok(#held)) => #passed,
+                    #done(#result::Err(#refusal)) => #refused,
+                    #private::Step::Pending(..) => #private::unfinished(),
+                }
+            }
+        };
 
         // `step` has a statement to itself, so that what the keys borrow is let go before `.await`.
         let checked = |prelude, enter, answer| {
-            self.body.replace(self.function, quote!(#prelude let #step = #enter; #answer))
+            self.body.replace(self.function, quote!(#prelude let mut #step = #enter; #answer))
         };
         let Timing::Deferred { is_bare } = self.body.timing else {
             if self.stack.keeps_permits() {
@@ -117,10 +127,12 @@ impl<'a> Expansion<'a> {
                     answer(passed),
                 ));
             }
-            // A call that passes at once has no step, which spares it from moving one about.
-            let (some, none) = (quote!(::core::option::Option::Some), quote!(::core::option::Option::None));
-            let slots = answer(quote!(#some(#held)));
-            let answer = quote!(let #held = match #step { #none => #none, #some(#step) => #slots }; match () { () => #passed });
+            // A call that passes at once then has nothing to move or to drop.
+            let slots = answer(held.clone());
+            let answer = quote! {
+                let #held = if #step.is_bare() { #private::nothing_held(#step) } else { #slots };
+                match () { () => #passed }
+            };
             return Ok(checked(prelude, quote!(#private::enter_bare(#requests)), answer));
         };
         let mut body =

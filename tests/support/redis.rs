@@ -110,7 +110,8 @@ impl RedisServer {
 
     /// One figure from `INFO everything`, such as `used_memory`, or `cmdstat_set` for its number of calls.
     pub fn figure(&self, name: &str) -> u64 {
-        let info: String = self.run("INFO everything");
+        // A Sentinel that promotes a server cuts its connections.
+        let info: String = self.try_run("INFO everything").unwrap_or_else(|_| self.run("INFO everything"));
         let line = info.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
         line.map_or(0, |line| line.trim_start_matches("calls=").split(',').next().unwrap().parse().unwrap())
     }

@@ -38,6 +38,29 @@ fn rescale(level: u128, from: &Limit, to: &Limit) -> u128 {
     level / from * to + (level % from * to).div_ceil(from)
 }
 
+/// A bucket's numbers in ticks, for charging a packed state in 64 bits.
+pub(crate) struct Rate {
+    per_us: u64,
+    per_unit: u64,
+    most: u64,
+}
+
+impl Rate {
+    pub(crate) fn of(limit: &Limit) -> Self {
+        let most = limit.capacity().saturating_mul(limit.period_us());
+        Self { per_us: limit.count(), per_unit: limit.period_us(), most }
+    }
+
+    /// The same as [`Counter::charge_packed`].
+    #[inline(always)]
+    pub(crate) fn charge(&self, [at_us, ticks]: Packed, now: Now, units: u64) -> Option<Packed> {
+        let now_us = now.us.max(at_us);
+        let level = ticks.saturating_sub((now_us - at_us).saturating_mul(self.per_us));
+        let level = level.checked_add(units.checked_mul(self.per_unit)?)?;
+        (level <= self.most).then_some([now_us, level])
+    }
+}
+
 impl TokenBucket {
     #[inline(always)]
     fn level(&self, limit: &Limit, now: Now) -> u128 {
@@ -115,6 +138,22 @@ impl Counter for TokenBucket {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_charge_in_64_bits_is_the_general_one() {
+        let edges = [0, 1, 7, 1_000_000, 1 << 39, u64::MAX / 3, u64::MAX - 1];
+        let all = |most: u64| edges.map(|number| number.min(most));
+        let numbers = [(1, 1, 5), (7, 60, 1 << 28), (1 << 39, 31_000_000, 1 << 39), (1 << 39, 1, 1)];
+        for limit in numbers.map(|(count, seconds, size)| Limit::token_bucket(count, seconds, size).unwrap())
+        {
+            for (ticks, units) in edges.into_iter().flat_map(|ticks| edges.map(|units| (ticks, units))) {
+                for now in all(1 << 52).map(Now::at) {
+                    let general = TokenBucket::charge_packed([7, ticks], &limit, now, units);
+                    assert_eq!(Rate::of(&limit).charge([7, ticks], now, units), general);
+                }
+            }
+        }
+    }
 
     #[test]
     fn a_stale_clock_reading_is_not_credited_twice() {

@@ -1,51 +1,47 @@
 //! What an admitted call is handed. Each kind of caller pays only for what it uses.
 
+use std::borrow::Cow;
+
+use super::ticket::Tickets;
 use crate::permit::Slot;
 use crate::store::memory::{Held, Ticket};
-use crate::{Limiter, Permit, Status, watch};
+use crate::{Limiter, Permit, Status, current};
 
 /// One kind of caller, with `N` keys, of a limiter that it borrows for `'a`.
 #[expect(private_interfaces, reason = "generated code names the trait but calls none of it")]
 pub trait Grant<'a, const N: usize> {
     type Output;
 
-    /// What the caller is handed if it took no slot, where that does not depend on the charges.
-    const BARE: Option<Self::Output> = None;
-
     fn from_permits(permits: [Permit<'a>; N]) -> Self::Output;
 
     /// The same, for a call that took the express way.
-    #[inline(always)]
-    fn from_held(
-        limiter: &'a Limiter,
-        tickets: &[Option<Ticket<'_>>; N],
-        held: &Held<'_, '_>,
-    ) -> Self::Output {
-        match Self::BARE {
-            Some(bare) if !watch::is_on() => bare,
-            _ => Self::from_permits(std::array::from_fn(|position| {
-                permit(limiter, tickets[position], held, position)
-            })),
-        }
-    }
+    fn from_held(limiter: &'a Limiter, tickets: &Tickets<'_, N>, held: &Held<'_, N>) -> Self::Output;
+}
+
+/// `limiter` is called once for each permit that needs one.
+#[inline(always)]
+fn permits<'a, const N: usize>(
+    limiter: impl Fn() -> Cow<'a, Limiter>,
+    tickets: &Tickets<'_, N>,
+    held: &Held<'_, N>,
+) -> [Permit<'a>; N] {
+    std::array::from_fn(
+        #[inline(always)]
+        |position| permit(&limiter, &tickets[position], held, position),
+    )
 }
 
 #[inline(always)]
-fn permit<'a>(
-    limiter: &'a Limiter,
-    ticket: Option<Ticket<'_>>,
-    held: &Held<'_, '_>,
+fn permit<'a, const N: usize>(
+    limiter: impl FnOnce() -> Cow<'a, Limiter>,
+    ticket: &Option<Ticket<'_>>,
+    held: &Held<'_, N>,
     position: usize,
 ) -> Permit<'a> {
-    if let Some(ticket) = ticket
-        && let Some(receipt) = held.receipt(position, ticket.shape)
-    {
-        if watch::is_on() {
-            watch::note(ticket.ledger, ticket.shape.policy(), receipt.status);
-        }
-        return Permit::of_ticket(limiter, &ticket, receipt);
+    match ticket.as_ref().and_then(|ticket| Some((ticket, held.proof(position, ticket.shape)?))) {
+        Some((ticket, proof)) => Permit::of_ticket(limiter(), ticket, proof),
+        None => Permit::free(Status::UNLIMITED),
     }
-    Permit::free(Status::UNLIMITED)
 }
 
 /// [`Grant::from_permits`] for a call that had to wait.
@@ -66,12 +62,8 @@ impl<'a> Grant<'a, 1> for One {
     }
 
     #[inline(always)]
-    fn from_held(
-        limiter: &'a Limiter,
-        [ticket]: &[Option<Ticket<'_>>; 1],
-        held: &Held<'_, '_>,
-    ) -> Permit<'a> {
-        permit(limiter, *ticket, held, 0)
+    fn from_held(limiter: &'a Limiter, [ticket]: &Tickets<'_, 1>, held: &Held<'_, 1>) -> Permit<'a> {
+        permit(|| Cow::Borrowed(limiter), ticket, held, 0)
     }
 }
 
@@ -85,11 +77,17 @@ impl<'a, const N: usize> Grant<'a, N> for Borrowed {
     fn from_permits(permits: [Permit<'a>; N]) -> Self::Output {
         permits
     }
+
+    #[inline(always)]
+    fn from_held(limiter: &'a Limiter, tickets: &Tickets<'_, N>, held: &Held<'_, N>) -> Self::Output {
+        permits(|| Cow::Borrowed(limiter), tickets, held)
+    }
 }
 
 /// An attribute with `permit` or `count_if`.
 pub struct Permits;
 
+#[expect(private_interfaces)]
 impl<'a, const N: usize> Grant<'a, N> for Permits {
     type Output = [Permit<'static>; N];
 
@@ -97,17 +95,28 @@ impl<'a, const N: usize> Grant<'a, N> for Permits {
     fn from_permits(permits: [Permit<'a>; N]) -> Self::Output {
         permits.map(Permit::into_owned)
     }
+
+    #[inline(always)]
+    fn from_held(limiter: &'a Limiter, tickets: &Tickets<'_, N>, held: &Held<'_, N>) -> Self::Output {
+        permits(|| current::keep(limiter), tickets, held)
+    }
 }
 
 /// Any other attribute, which has only its `concurrent` slots to hold while the function runs.
 pub struct Slots;
 
+#[expect(private_interfaces)]
 impl<'a, const N: usize> Grant<'a, N> for Slots {
-    type Output = [Option<Slot>; N];
-
-    const BARE: Option<Self::Output> = Some([const { None }; N]);
+    /// `None` is quicker to say than that there are no slots.
+    type Output = Option<[Option<Slot>; N]>;
 
     fn from_permits(permits: [Permit<'a>; N]) -> Self::Output {
-        permits.map(|permit| permit.slot)
+        Some(permits.map(|permit| permit.slot))
+    }
+
+    #[inline(always)]
+    fn from_held(limiter: &'a Limiter, tickets: &Tickets<'_, N>, _: &Held<'_, N>) -> Self::Output {
+        let has_slots = tickets.iter().flatten().any(|ticket| ticket.shape.has_slots());
+        has_slots.then(|| tickets.map(|ticket| Slot::of_ticket(limiter, &ticket?)))
     }
 }

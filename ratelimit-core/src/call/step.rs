@@ -1,5 +1,7 @@
+#![expect(missing_docs, reason = "only generated code uses these")]
+
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use crate::{Permit, RateLimited};
 
@@ -52,26 +54,44 @@ impl<T: Unpin> Future for Finish<T> {
     }
 }
 
-/// A [`Step`] that is finished by one shared copy of the code, to keep annotated functions small.
-pub struct Outlined<T>(Finish<T>);
-
+/// What generated code uses. It finishes a step where it lies, since moving one costs about as
+/// much as deciding a call, and through one shared copy of the code.
 impl<T> Step<T> {
+    #[inline(always)]
+    pub fn is_pending(&self) -> bool {
+        matches!(self, Self::Pending(..))
+    }
+
     #[inline(never)]
-    pub fn block_outlined(self) -> Result<T, RateLimited> {
-        self.block()
+    pub fn finish_blocking(&mut self) {
+        pollster::block_on(self.finish());
     }
 
     #[inline(always)]
-    pub fn outlined(self) -> Outlined<T> {
-        Outlined(Finish(Some(self)))
+    pub fn finish(&mut self) -> Finishing<'_, T> {
+        Finishing(self)
     }
 }
 
-impl<T: Unpin> Future for Outlined<T> {
-    type Output = Result<T, RateLimited>;
+impl<T> Step<Option<T>> {
+    /// Whether the call has passed, with nothing to hold.
+    #[inline(always)]
+    pub fn is_bare(&self) -> bool {
+        matches!(self, Self::Done(Ok(None)))
+    }
+}
+
+/// Leaves its [`Step`] done.
+pub struct Finishing<'a, T>(&'a mut Step<T>);
+
+impl<T> Future for Finishing<'_, T> {
+    type Output = ();
 
     #[inline(never)]
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.0).poll(context)
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        if let Step::Pending(future, grant) = &mut *self.0 {
+            *self.0 = Step::Done(ready!(future.as_mut().poll(context)).map(grant));
+        }
+        Poll::Ready(())
     }
 }

@@ -7,8 +7,6 @@ use std::hash::{BuildHasher, RandomState};
 use std::net::Ipv4Addr;
 use std::sync::LazyLock;
 
-use xxhash_rust::xxh3::{SecretInput, xxh3_128_with_secret_input};
-
 use super::value::{Buffer, Value};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -18,25 +16,22 @@ pub(crate) struct Fingerprint {
 }
 
 /// Random for each process, so that callers cannot aim a subject at another's bucket.
-pub(super) struct Secret {
-    rounds: [[u64; 2]; 3],
-    text: SecretInput<[u8; 192]>,
-}
+#[derive(Clone, Copy)]
+pub(super) struct Secret([[u64; 2]; 2]);
 
 pub(super) fn secret() -> &'static Secret {
     static SECRET: LazyLock<Secret> = LazyLock::new(|| {
         let random = || RandomState::new().hash_one(());
-        Secret {
-            rounds: std::array::from_fn(|_| [random(), random() | 1 | 1 << 63]),
-            text: SecretInput::new(std::array::from_fn(|_| random() as u8)),
-        }
+        Secret(std::array::from_fn(|_| [random(), random() | 1 | 1 << 63]))
     });
     &SECRET
 }
 
+// Each part ends with a word that says what it was, so no two keys feed the hash the same words.
 const NUMBER: u64 = 0x243f_6a88_85a3_08d3;
 const IPV4: u64 = 0x1319_8a2e_0370_7344;
 const IPV6: u64 = 0xa409_3822_299f_31d0;
+const TEXT: u64 = 0x082e_fa98_ec4e_6c89;
 
 /// How the text of every IPv6 network ends.
 const NETWORK_END: &[u8] = b"::/64";
@@ -89,37 +84,64 @@ impl Fingerprint {
         is_one_part.then(|| self.part(text, secret))
     }
 
+    /// Adds a colon and `text`, which may hold more colons.
     #[inline]
-    fn parts(self, text: &[u8], secret: &Secret) -> Self {
-        if contains(text, b':') {
-            text.split(|&byte| byte == b':').fold(self, |print, part| print.part(part, secret))
-        } else {
-            self.part(text, secret)
+    pub(super) fn parts(mut self, mut text: &[u8], secret: &Secret) -> Self {
+        loop {
+            let colon = contains(text, b':').then(|| text.iter().position(|&byte| byte == b':')).flatten();
+            self = self.part(&text[..colon.unwrap_or(text.len())], secret);
+            let Some(colon) = colon else { return self };
+            text = &text[colon + 1..];
         }
     }
 
     #[inline(always)]
     fn part(self, text: &[u8], secret: &Secret) -> Self {
         let numeric = if text.first().is_some_and(u8::is_ascii_digit) { as_numeric(text) } else { None };
-        let (first, second) = numeric.unwrap_or_else(|| {
-            let hash = xxh3_128_with_secret_input(text, &secret.text);
-            (hash as u64, (hash >> 64) as u64)
-        });
-        self.mix(first, second, secret)
+        if let Some((number, kind)) = numeric {
+            return self.mix(number, kind, secret);
+        }
+        let absorb = |print: Self, [first, second]: [u64; 2]| print.mix(first, second, secret);
+        let print = match text.last_chunk() {
+            Some(last) => {
+                let (blocks, _) = text[..text.len() - 1].as_chunks();
+                absorb(blocks.iter().map(words).fold(self, absorb), words(last))
+            }
+            None => absorb(self, short_words(text)),
+        };
+        print.mix(text.len() as u64, TEXT, secret)
     }
 
-    /// Three Feistel rounds: a permutation, so two keys that differ in one number never collide.
+    /// Two Feistel rounds: a permutation, so two keys that differ in one number never collide.
     #[inline(always)]
     fn mix(self, first: u64, second: u64, secret: &Secret) -> Self {
         let round = |half: u64, [offset, factor]: [u64; 2]| {
             let product = u128::from(half ^ offset) * u128::from(factor);
             product as u64 ^ (product >> 64) as u64
         };
-        let (mut high, mut low) = (self.high ^ first, self.low ^ second);
-        low ^= round(high, secret.rounds[0]);
-        high ^= round(low, secret.rounds[1]);
-        low ^= round(high, secret.rounds[2]);
-        Self { high, low }
+        let high = self.high ^ first;
+        let low = self.low ^ second ^ round(high, secret.0[0]);
+        Self { high: high ^ round(low, secret.0[1]), low }
+    }
+}
+
+type Block = [u8; 16];
+
+#[inline(always)]
+fn words(block: &Block) -> [u64; 2] {
+    let block = u128::from_ne_bytes(*block);
+    [block as u64, (block >> 64) as u64]
+}
+
+/// Every byte of text that is shorter than a block, some of them twice, and otherwise zeros.
+#[inline(always)]
+fn short_words(text: &[u8]) -> [u64; 2] {
+    if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
+        [*first, *last].map(u64::from_ne_bytes)
+    } else if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
+        [*first, *last].map(|half| u32::from_ne_bytes(half).into())
+    } else {
+        [text.iter().fold(0, |bytes, &byte| bytes << 8 | u64::from(byte)), 0]
     }
 }
 
@@ -128,17 +150,18 @@ fn ends_like_network(text: &[u8]) -> bool {
     matches!(text, [.., b'/', b'6', b'4'])
 }
 
-/// Searches eight bytes at a time, which on short text beats a call to `memchr`.
+/// Searches a block at a time, which on short text beats a call to `memchr`.
 #[inline(always)]
 fn contains(text: &[u8], needle: u8) -> bool {
     const ONES: u64 = u64::MAX / 0xff;
-    let matches = |chunk: &[u8; 8]| {
-        let differences = u64::from_ne_bytes(*chunk) ^ (ONES * u64::from(needle));
+    let in_block = |block: &Block| block.iter().fold(false, |found, &byte| found | (byte == needle));
+    let in_word = |word: u64| {
+        let differences = word ^ (ONES * u64::from(needle));
         differences.wrapping_sub(ONES) & !differences & (ONES << 7) != 0
     };
     match text.last_chunk() {
-        Some(last) => matches(last) || text.as_chunks().0.iter().any(matches),
-        None => text.iter().fold(false, |found, &byte| found | (byte == needle)),
+        Some(last) => text.as_chunks().0.iter().any(in_block) || in_block(last),
+        None => short_words(text).into_iter().any(in_word),
     }
 }
 
@@ -169,4 +192,52 @@ fn split_network(text: &[u8]) -> Option<(&[u8], u64)> {
         network |= u64::from(group) << shift;
     }
     (network as u16 != 0).then_some((parts.next()?, network))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    /// The bits that a table keeps.
+    fn kept(print: Fingerprint) -> (u64, u32) {
+        (print.high >> 2, print.low as u32)
+    }
+
+    #[test]
+    fn every_bit_of_text_of_every_length_counts() {
+        let mut seen = HashSet::new();
+        for (len, filler) in (1..70).flat_map(|len| [(len, 0), (len, b'x')]) {
+            let mut text = vec![filler; len];
+            assert!(seen.insert(kept(Fingerprint::of_text(&text))));
+            for bit in 0..len * 8 {
+                text[bit / 8] ^= 1 << (bit % 8);
+                assert!(seen.insert(kept(Fingerprint::of_text(&text))), "{text:?}");
+                text[bit / 8] ^= 1 << (bit % 8);
+            }
+        }
+    }
+
+    #[test]
+    fn a_colon_is_found_wherever_it_is() {
+        for len in 0..70 {
+            let text = vec![b'x'; len];
+            assert!(!contains(&text, b':'));
+            assert!((0..len).all(|at| contains(&[&text[..at], b":", &text[at + 1..]].concat(), b':')));
+        }
+    }
+
+    #[test]
+    fn numbers_in_step_spread_over_pages_and_slots() {
+        let head = Fingerprint::of_head("rule");
+        for step in [1, 1 << 8, 1 << 32, 1_000_003] {
+            let prints: Vec<_> = (0..1 << 16).map(|n| head.mix(n * step, NUMBER, secret()).high).collect();
+            for shift in [2, 56] {
+                let mut counts = [0; 256];
+                prints.iter().for_each(|high| counts[usize::from((high >> shift) as u8)] += 1);
+                assert!(counts.iter().all(|count| (128..400).contains(count)), "{step}: {counts:?}");
+            }
+        }
+    }
 }

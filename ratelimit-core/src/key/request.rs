@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use super::value::Buffer;
 use super::{Fingerprint, Key, KeyText, Site, Value};
-use crate::store::NEGATIVE_COST;
+use crate::store::{NEGATIVE_COST, is_positive};
 
 /// The text of a key, in whichever form the caller had it. All bytes are UTF-8.
 #[derive(Clone, Copy)]
@@ -23,16 +23,6 @@ impl<'a> KeyRef<'a> {
         match self {
             Self::Values(site, _) | Self::Tail(site, _) => Some(site),
             Self::Plain(_) => None,
-        }
-    }
-
-    /// `rule` is a name that the key starts with, and `rule_print` its [`Fingerprint::of_head`].
-    #[inline(always)]
-    pub(crate) fn fingerprint(self, rule: &str, rule_print: Fingerprint) -> Fingerprint {
-        match self {
-            Self::Values(site, values) => site.prepared().fingerprint(site, values),
-            Self::Tail(site, tail) => site.fingerprint_tail(tail),
-            Self::Plain(text) => rule_print.with_tail(rule, &text[rule.len()..]),
         }
     }
 
@@ -62,30 +52,50 @@ impl<'a> KeyRef<'a> {
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub(crate) key: KeyRef<'a>,
+    pub(crate) digest: Digest,
     pub(crate) cost: u64,
     pub(crate) tier: Option<&'a str>,
     pub(crate) wait_us: u64,
 }
 
-impl<'a> Request<'a> {
-    #[inline(always)]
-    pub(crate) fn of(key: KeyRef<'a>) -> Self {
-        Self { key, cost: 1, tier: None, wait_us: 0 }
-    }
+/// What is worked out where a key is written, since its form is a constant there.
+#[derive(Clone, Copy)]
+pub(crate) struct Digest {
+    /// Of the whole key, unless that is plain text.
+    pub(crate) print: Fingerprint,
+    /// Whose lane it may take: none for plain text, a tier, or a cost that is 0 or negative.
+    pub(crate) lane: Option<&'static Site>,
+}
+
+impl Digest {
+    const PLAIN: Self = Self { print: Fingerprint { high: 0, low: 0 }, lane: None };
 
     #[inline(always)]
-    pub fn new(site: &'static Site, values: &'a [Value<'a>]) -> Self {
-        Self::of(KeyRef::Values(site, values))
+    pub(super) fn without_lane_if(self, is_unusual: bool) -> Self {
+        if is_unusual { Self { print: self.print, ..Self::PLAIN } } else { self }
+    }
+}
+
+impl<'a> Request<'a> {
+    #[inline(always)]
+    pub(super) fn plain(text: &'a str) -> Self {
+        Self { key: KeyRef::Plain(text.as_bytes()), digest: Digest::PLAIN, cost: 1, tier: None, wait_us: 0 }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn new<const M: usize>(site: &'static Site, values: &'a [Value<'a>; M]) -> Self {
+        let digest = Digest { print: site.fingerprint(values), lane: Some(site) };
+        Self { key: KeyRef::Values(site, values), digest, ..Self::plain("") }
     }
 
     #[inline(always)]
     pub fn cost(self, cost: u64) -> Self {
-        Self { cost, ..self }
+        Self { cost, digest: self.digest.without_lane_if(!is_positive(cost)), ..self }
     }
 
     #[inline(always)]
     pub fn tier(self, tier: &'a str) -> Self {
-        Self { tier: Some(tier), ..self }
+        Self { tier: Some(tier), digest: self.digest.without_lane_if(true), ..self }
     }
 
     #[inline(always)]
@@ -97,9 +107,19 @@ impl<'a> Request<'a> {
     pub fn to_key(self) -> Key {
         Key {
             text: KeyText::new(self.key),
+            digest: self.digest,
             cost: self.cost,
             tier: self.tier.map(Into::into),
             wait_us: self.wait_us,
+        }
+    }
+
+    /// The key's fingerprint. `rule` is a name that it starts with, and `rule_print` that name's own.
+    #[inline(always)]
+    pub(crate) fn fingerprint(&self, rule: &str, rule_print: Fingerprint) -> Fingerprint {
+        match self.key {
+            KeyRef::Plain(text) => rule_print.with_tail(rule, &text[rule.len()..]),
+            _ => self.digest.print,
         }
     }
 }

@@ -6,9 +6,12 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, OnceLock};
 
+use once_cell::race::OnceRef;
+
 use super::fingerprint::{Secret, secret};
 use super::value::{Buffer, Value};
 use super::{Fingerprint, registry};
+use crate::rules::Lane;
 
 /// The literal start of a key: the longest name that its rule may have.
 pub enum Head {
@@ -31,7 +34,11 @@ pub struct Site {
     pub(crate) role: Role,
     pub(crate) file: &'static str,
     pub(crate) line: u32,
-    prepared: OnceLock<Prepared>,
+    prepared: OnceLock<Box<Prepared>>,
+    /// The same, once the site has been used, if it [is colon-separated](Prepared::is_colon_separated).
+    colon_separated: OnceRef<'static, Prepared>,
+    /// The site's lane in the process's default limiter.
+    pub(crate) default_lane: OnceRef<'static, Lane>,
     pub(super) link: registry::Link,
 }
 
@@ -43,7 +50,13 @@ pub(crate) struct Prepared {
     head_print: Fingerprint,
     /// Whether the key is its head and then a colon before each value.
     is_colon_separated: bool,
-    secret: &'static Secret,
+    parts: Option<Box<[Part]>>,
+    secret: Secret,
+}
+
+enum Part {
+    Literal(&'static str),
+    Value(usize),
 }
 
 impl Site {
@@ -54,7 +67,17 @@ impl Site {
         file: &'static str,
         line: u32,
     ) -> Self {
-        Self { head, literals, role, file, line, prepared: OnceLock::new(), link: OnceLock::new() }
+        Self {
+            head,
+            literals,
+            role,
+            file,
+            line,
+            prepared: OnceLock::new(),
+            colon_separated: OnceRef::new(),
+            default_lane: OnceRef::new(),
+            link: OnceLock::new(),
+        }
     }
 
     /// Every site in the program, in source order.
@@ -81,12 +104,7 @@ impl Site {
 
     #[inline(always)]
     pub(crate) fn prepared(&self) -> &Prepared {
-        self.prepared.get().unwrap_or_else(|| self.prepare_all())
-    }
-
-    #[inline(always)]
-    pub(crate) fn if_prepared(&self) -> Option<&Prepared> {
-        self.prepared.get()
+        self.prepared.get().map(Box::as_ref).unwrap_or_else(|| self.prepare_all())
     }
 
     #[cold]
@@ -109,11 +127,12 @@ impl Site {
         }
     }
 
-    fn prepare(&self, index: usize, head: &'static str) -> Prepared {
+    fn prepare(&self, index: usize, head: &'static str) -> Box<Prepared> {
         let is_colon_separated = self.literals.split_last().is_some_and(|(last, before)| {
             last.is_empty() && before.iter().all(|literal| *literal == ":") && !head.ends_with("/64")
         });
-        Prepared { index, head, head_print: Fingerprint::of_head(head), is_colon_separated, secret: secret() }
+        let (head_print, parts) = (Fingerprint::of_head(head), parts(self.literals));
+        Prepared { index, head, head_print, is_colon_separated, parts, secret: *secret() }.into()
     }
 
     /// Whether the rule is named after a function, and so must match the whole head.
@@ -140,36 +159,54 @@ impl Site {
         }
     }
 
-    #[inline(never)]
-    fn fingerprint_written(&self, values: &[Value<'_>]) -> Fingerprint {
-        let mut tail = Buffer::default();
-        self.write_tail(values, &mut tail);
-        self.fingerprint_tail(&tail.0)
+    /// The fingerprint of the key that this site makes of `values`.
+    #[inline(always)]
+    pub(super) fn fingerprint<const M: usize>(&'static self, values: &[Value<'_>; M]) -> Fingerprint {
+        // Copied before the atomic load, after which the compiler would forget which kinds they are.
+        let values = *values;
+        let Some(site) = self.colon_separated.get() else { return self.fingerprint_any(&{ values }) };
+        let mut print = site.head_print;
+        for position in 0..M {
+            match print.with_value(&values[position], position + 1 == M, &site.secret) {
+                Some(longer) => print = longer,
+                None => return self.fingerprint_any(&{ values }),
+            }
+        }
+        print
     }
 
-    #[inline]
-    pub(super) fn fingerprint_tail(&self, tail: &[u8]) -> Fingerprint {
+    #[inline(never)]
+    fn fingerprint_any(&'static self, values: &[Value<'_>]) -> Fingerprint {
         let site = self.prepared();
-        site.head_print.with_tail(site.head, tail)
+        if site.is_colon_separated {
+            self.colon_separated.get_or_init(|| site);
+        }
+        let by_parts = site.parts.as_ref().and_then(|parts| {
+            parts.iter().try_fold(site.head_print, |print, part| match *part {
+                Part::Literal(text) => Some(print.parts(text.as_bytes(), &site.secret)),
+                Part::Value(position) => print.with_value(values.get(position)?, false, &site.secret),
+            })
+        });
+        by_parts.unwrap_or_else(|| {
+            let mut tail = Buffer::default();
+            self.write_tail(values, &mut tail);
+            site.head_print.with_tail(site.head, &tail.0)
+        })
     }
 }
 
-impl Prepared {
-    /// The fingerprint of the key that `site`, which this was prepared for, makes of `values`.
-    #[inline(always)]
-    pub(crate) fn fingerprint(&self, site: &Site, values: &[Value<'_>]) -> Fingerprint {
-        let print = match values {
-            _ if !self.is_colon_separated => None,
-            [] => Some(self.head_print),
-            [only] => self.head_print.with_value(only, true, self.secret),
-            [first, second] => match self.head_print.with_value(first, false, self.secret) {
-                Some(print) => print.with_value(second, true, self.secret),
-                None => None,
-            },
-            _ => values.iter().enumerate().try_fold(self.head_print, |print, (position, value)| {
-                print.with_value(value, position + 1 == values.len(), self.secret)
-            }),
-        };
-        print.unwrap_or_else(|| site.fingerprint_written(values))
+/// What follows a key's head, if each value has a colon or the key's end on either side.
+fn parts(literals: &[&'static str]) -> Option<Box<[Part]>> {
+    let (last, before) = literals.split_last()?;
+    let mut parts = Vec::new();
+    for (position, literal) in before.iter().enumerate() {
+        if *literal != ":" {
+            parts.push(Part::Literal(literal.strip_prefix(':')?.strip_suffix(':')?));
+        }
+        parts.push(Part::Value(position));
     }
+    if !last.is_empty() {
+        parts.push(Part::Literal(last.strip_prefix(':').filter(|last| !last.ends_with("/64"))?));
+    }
+    Some(parts.into()).filter(|_| !before.is_empty())
 }

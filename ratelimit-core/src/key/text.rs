@@ -58,33 +58,41 @@ pub(crate) enum KeyText {
 impl KeyText {
     #[inline(always)]
     pub(crate) fn new(key: KeyRef<'_>) -> Self {
+        Self::with(key, |text| text)
+    }
+
+    /// Calls `then` from each branch, so that the text is written once, where it is to stay.
+    #[inline(always)]
+    fn with<T>(key: KeyRef<'_>, then: impl FnOnce(Self) -> T) -> T {
         let (site, values) = match key {
             KeyRef::Values(site, values) => (site, values),
-            KeyRef::Tail(_, text) | KeyRef::Plain(text) => return Self::of_text(key.site(), &[], text),
+            KeyRef::Tail(_, text) | KeyRef::Plain(text) => return then(Self::of_text(key.site(), &[], text)),
         };
         let numbers = match values {
             [] => Some([Value::Number(0); 2]),
-            [Value::Text(text)] if site.is_colon_separated() => return Self::of_text(Some(site), b":", text),
+            [Value::Text(text)] if site.is_colon_separated() => {
+                return then(Self::of_text(Some(site), b":", text));
+            }
             [only] => only.detached().map(|only| [only, Value::Number(0)]),
             [first, second] => first.detached().zip(second.detached()).map(Into::into),
             _ => None,
         };
         match numbers {
-            Some(numbers) => Self::Numbers { site, len: values.len() as u8, values: numbers },
-            None => Self::written(site, values),
+            Some(numbers) => then(Self::Numbers { site, len: values.len() as u8, values: numbers }),
+            None => then(Self::written(site, values)),
         }
     }
 
-    /// The same as [`Self::new`] for a key whose rule is known, but only good for [`Self::to_text`].
+    /// The same for a key whose rule is known, but only good for [`Self::to_text`].
     #[inline(always)]
-    pub(crate) fn under_rule(key: KeyRef<'_>, rule: &Arc<String>) -> Self {
+    pub(crate) fn under_rule<T>(key: KeyRef<'_>, rule: &Arc<String>, then: impl FnOnce(Self) -> T) -> T {
         if let KeyRef::Plain(text) = key
             && text.len() > INLINE_BYTES
             && let Some(tail) = text.strip_prefix(rule.as_bytes()).and_then(|tail| Inline::new(&[], tail))
         {
-            return Self::Ruled { rule: Arc::clone(rule), tail };
+            return then(Self::Ruled { rule: Arc::clone(rule), tail });
         }
-        Self::new(key)
+        Self::with(key, then)
     }
 
     /// The whole key.

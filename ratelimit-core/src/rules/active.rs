@@ -1,12 +1,13 @@
 //! One rule with every layer merged, and the form in which calls use it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ratelimit_policy::Policy;
 
 use super::{Ledgers, Mode, RuleSettings};
 use crate::key::Fingerprint;
 use crate::report::Reporter;
+use crate::store::memory::Shape;
 
 /// One rule, with every layer merged.
 pub(super) struct MergedRule {
@@ -28,6 +29,7 @@ pub(crate) struct ActiveRule {
     pub(crate) ledger: usize,
     /// `None` if attributes disagree and nothing settles it.
     pub(crate) policy: Option<Policy>,
+    shape: OnceLock<Option<Shape>>,
     has_subjects: bool,
     mode: Mode,
     #[cfg(feature = "redis")]
@@ -43,6 +45,7 @@ impl ActiveRule {
             print: Fingerprint::of_head(name),
             ledger: ledgers.open(name),
             policy: settings.limit.clone(),
+            shape: OnceLock::new(),
             has_subjects: !settings.subjects.is_empty(),
             mode: settings.mode.unwrap_or_default(),
             #[cfg(feature = "redis")]
@@ -66,6 +69,12 @@ impl ActiveRule {
     #[inline(always)]
     pub(crate) fn is_shadow(&self) -> bool {
         self.mode == Mode::Shadow
+    }
+
+    /// That of the base policy.
+    #[inline(always)]
+    pub(crate) fn shape(&self) -> Option<Shape> {
+        *self.shape.get_or_init(|| Shape::of(self.policy.as_ref()?))
     }
 
     pub(crate) fn overridden_subjects(&self) -> impl Iterator<Item = Fingerprint> {

@@ -7,6 +7,7 @@ use dashmap::DashMap;
 use foldhash::HashSet;
 use parking_lot::Mutex;
 
+use crate::clock::Clock;
 use crate::meters::RuleMeters;
 use crate::store::memory::Table;
 
@@ -16,6 +17,8 @@ pub(crate) struct Ledger {
     pub(crate) table: Table,
     /// Calls that are queued on any of the rule's keys.
     pub(crate) waiters: AtomicUsize,
+    /// The limiter's, so that a call that has the ledger needs nothing else.
+    pub(crate) clock: Clock,
     #[cfg_attr(not(feature = "metrics"), expect(dead_code))]
     pub(crate) meters: RuleMeters,
 }
@@ -29,15 +32,17 @@ pub(crate) struct Ledgers {
     /// The rules that a call has reached other than through a known site.
     called: Mutex<HashSet<String>>,
     max_keys: usize,
+    clock: Clock,
 }
 
 impl Ledgers {
-    pub(super) fn new(max_keys: usize) -> Self {
+    pub(super) fn new(max_keys: usize, clock: Clock) -> Self {
         Self {
             all: boxcar::Vec::new(),
             numbers: DashMap::with_shard_amount(2),
             called: Mutex::default(),
             max_keys,
+            clock,
         }
     }
 
@@ -49,6 +54,7 @@ impl Ledgers {
                 rule: Arc::clone(rule),
                 table: Table::new(rule, self.max_keys),
                 waiters: AtomicUsize::new(0),
+                clock: self.clock.clone(),
                 meters: RuleMeters::default(),
             })
         };

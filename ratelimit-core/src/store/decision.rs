@@ -8,6 +8,37 @@ use crate::algorithm::{Mark, NEVER};
 use crate::clock::Now;
 use crate::{Reason, Status};
 
+/// A policy, or the limit that is all of one. Code that is given a limit compiles with no loops.
+pub(crate) trait Terms {
+    fn limits(&self) -> &[Limit];
+
+    fn is_blocked(&self) -> bool;
+}
+
+impl Terms for Policy {
+    #[inline(always)]
+    fn limits(&self) -> &[Limit] {
+        self.limits()
+    }
+
+    #[inline(always)]
+    fn is_blocked(&self) -> bool {
+        self.is_blocked()
+    }
+}
+
+impl Terms for Limit {
+    #[inline(always)]
+    fn limits(&self) -> &[Limit] {
+        std::slice::from_ref(self)
+    }
+
+    #[inline(always)]
+    fn is_blocked(&self) -> bool {
+        false
+    }
+}
+
 /// What the waiters ahead of a call will take.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Backlog {
@@ -99,7 +130,7 @@ pub(crate) fn charge(policy: &Policy, cost: u64, usage: &mut impl Usage, now: No
 
 /// The receipt for the charge just made.
 #[inline(always)]
-pub(crate) fn receipt(policy: &Policy, usage: &impl Usage, now: Now) -> Receipt {
+pub(crate) fn receipt(policy: &impl Terms, usage: &impl Usage, now: Now) -> Receipt {
     let marks = match policy.limits() {
         [limit] => Marks::from_buf_and_len([usage.mark(limit), Mark::default(), Mark::default()], 1),
         limits => limits.iter().map(|limit| usage.mark(limit)).collect(),
@@ -145,7 +176,7 @@ fn trip_lockouts(claim: &Demand<'_>, usage: &mut impl Usage, now: Now) -> bool {
 
 /// The refusal that a claim meets whatever its key has used, if any.
 #[inline(always)]
-pub(crate) fn hopeless(policy: &Policy, cost: u64) -> Option<Reason> {
+pub(crate) fn hopeless(policy: &impl Terms, cost: u64) -> Option<Reason> {
     let is_too_high = |limit: &Limit| limit.units(cost) > limit.capacity();
     if policy.is_blocked() {
         Some(Reason::Blocked)
@@ -159,7 +190,7 @@ pub(crate) fn hopeless(policy: &Policy, cost: u64) -> Option<Reason> {
 /// Why the claim cannot pass now, after `ahead` has been served; `None` if it can.
 #[inline(always)]
 pub(crate) fn forecast(
-    policy: &Policy,
+    policy: &impl Terms,
     cost: u64,
     usage: &impl Usage,
     now: Now,
@@ -205,13 +236,13 @@ pub(crate) fn forecast(
 }
 
 #[inline(always)]
-fn statuses(policy: &Policy, usage: &impl Usage, now: Now) -> impl Iterator<Item = Status> {
+fn statuses(policy: &impl Terms, usage: &impl Usage, now: Now) -> impl Iterator<Item = Status> {
     policy.limits().iter().map(move |limit| Status::of(limit, usage.read(limit, now, 0)))
 }
 
 /// The status of the limit with the least left.
 #[inline(always)]
-fn tightest(policy: &Policy, usage: &impl Usage, now: Now) -> Status {
+fn tightest(policy: &impl Terms, usage: &impl Usage, now: Now) -> Status {
     match policy.limits() {
         [limit] => Status::of(limit, usage.read(limit, now, 0)),
         _ => statuses(policy, usage, now).fold(Status::UNLIMITED, Status::tighter),

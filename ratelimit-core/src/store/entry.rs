@@ -1,9 +1,8 @@
 //! Everything that is kept about one key, in its general form.
 
-use ratelimit_policy::{Limit, Policy};
+use ratelimit_policy::Limit;
 use smallvec::SmallVec;
 
-use super::decision;
 use super::usage::Usage;
 use super::{Adjustment, is_slot};
 use crate::algorithm::concurrent::Concurrent;
@@ -72,6 +71,11 @@ impl Cell {
         }
     }
 
+    #[inline(always)]
+    fn admits(&self, cost: u64, now: Now) -> bool {
+        with_state!(&self.state, counter => counter.admits(&self.limit, now, self.limit.units(cost)))
+    }
+
     /// Units in use according to the limit that last charged this cell.
     pub(crate) fn used(&self, now: Now) -> u64 {
         with_state!(&self.state, counter => counter.used(&self.limit, now))
@@ -127,20 +131,21 @@ impl Entry {
         }
     }
 
-    /// Charges a call of positive cost if nothing stands in its way.
-    #[inline(never)]
-    pub(crate) fn try_charge(&mut self, policy: &Policy, cost: u64, now: Now) -> bool {
-        if let ([cell], Some(limit)) = (&mut self.cells[..], policy.sole_limit())
-            && cell.limit == *limit
-            && self.banned_until_us <= now.us
-        {
-            return with_state!(&mut cell.state, counter => counter.try_charge(limit, now, limit.units(cost)));
+    /// Whether a call of positive cost passes, and the key's cells are those of `limits` in turn.
+    #[inline]
+    pub(crate) fn plainly_admits(&self, limits: &[Limit], cost: u64, now: Now) -> bool {
+        let (cells, is_open) = (&self.cells[..], self.banned_until_us <= now.us);
+        is_open
+            && cells.len() == limits.len()
+            && cells.iter().zip(limits).all(|(cell, limit)| cell.limit == *limit && cell.admits(cost, now))
+    }
+
+    /// Charges a call that the key [plainly admits](Self::plainly_admits).
+    #[inline]
+    pub(crate) fn charge_plainly(&mut self, cost: u64, now: Now) {
+        for Cell { limit, state } in &mut self.cells {
+            with_state!(state, counter => counter.charge(limit, now, limit.units(cost)));
         }
-        let passes = decision::passes(policy, cost, self, now);
-        if passes {
-            decision::charge(policy, cost, self, now);
-        }
-        passes
     }
 
     /// Whether forgetting the key would change no answer.

@@ -3,6 +3,7 @@
 mod arena;
 mod directory;
 mod express;
+mod packed;
 mod page;
 mod record;
 mod shapes;
@@ -11,7 +12,8 @@ mod table;
 
 use smallvec::SmallVec;
 
-pub(crate) use self::express::{Held, Refusal, Ticket, express};
+pub(crate) use self::express::{Held, Ticket, express};
+pub(crate) use self::packed::PackedState;
 use self::record::Record;
 pub(crate) use self::shapes::Shape;
 use self::slot::Guard;
@@ -95,8 +97,8 @@ pub(crate) fn peek(table: &Table, print: Fingerprint) -> Entry {
     table.lock(print).map_or_else(Entry::default, |record| record.inspect(Entry::clone))
 }
 
-/// Applies `adjustment`, and says whether the key had counts or a lock; `None` if the key is new
-/// and the table has no room for it.
+/// Applies `adjustment`; `None` if the key is new and the table has no room for it. For a reset,
+/// it says whether the key had counts or a lock.
 pub(crate) fn adjust(
     table: &Table,
     print: Fingerprint,
@@ -112,7 +114,7 @@ pub(crate) fn adjust(
             None => return Some(false),
         },
     };
-    Some(record.update(|entry| entry.adjust(adjustment, clock.now(), entry.stamp + 1)))
+    Some(record.adjust(adjustment, clock))
 }
 
 impl Holder for Seat<'_> {

@@ -118,9 +118,9 @@ impl Redis {
             let (Some(claim @ Claim { policy, cost, .. }), Some(request)) = (claim, request) else {
                 continue;
             };
-            if decision::hopeless(policy, *cost).is_some() {
+            if decision::hopeless(*policy, *cost).is_some() {
                 let denial =
-                    decision::forecast(policy, *cost, &Entry::default(), Now::at(0), Backlog::default());
+                    decision::forecast(*policy, *cost, &Entry::default(), Now::at(0), Backlog::default());
                 denial.into_iter().for_each(|denial| verdict.deny(position, claim, denial));
             }
             // A cost that is too high is sent all the same, to learn how the key stands.

@@ -2,7 +2,7 @@
 
 use ratelimit_policy::Limit;
 
-use crate::algorithm::{Mark, Reading};
+use crate::algorithm::{Counter, Mark, Reading};
 use crate::clock::Now;
 
 /// One key's state, held exclusively for the length of a decision.
@@ -30,6 +30,52 @@ pub(crate) trait Usage {
     fn mark(&self, limit: &Limit) -> Mark;
 
     fn start_lock(&mut self, limit: &Limit, now: Now);
+}
+
+/// The state of a key that has one limit and no ban.
+pub(crate) struct Sole<C> {
+    pub(crate) counter: C,
+    pub(crate) stamp: u64,
+}
+
+impl<C: Counter> Usage for Sole<C> {
+    #[inline(always)]
+    fn stamp(&self) -> u64 {
+        self.stamp
+    }
+
+    #[inline(always)]
+    fn banned_until_us(&self) -> u64 {
+        0
+    }
+
+    #[inline(always)]
+    fn locked_until_us(&self) -> u64 {
+        self.counter.locked_until_us()
+    }
+
+    #[inline(always)]
+    fn fits(&self, limit: &Limit, now: Now, units: u64) -> bool {
+        self.counter.fits(limit, now, units)
+    }
+
+    #[inline(always)]
+    fn read(&self, limit: &Limit, now: Now, room: i64) -> Reading {
+        self.counter.read(limit, now, room)
+    }
+
+    fn charge(&mut self, limit: &Limit, now: Now, units: u64) {
+        self.counter.charge(limit, now, units);
+    }
+
+    #[inline(always)]
+    fn mark(&self, limit: &Limit) -> Mark {
+        self.counter.mark(limit)
+    }
+
+    fn start_lock(&mut self, limit: &Limit, now: Now) {
+        self.counter.start_lock(limit, now);
+    }
 }
 
 /// What may hold a key's state. With none, it reads as fresh and nothing fits.

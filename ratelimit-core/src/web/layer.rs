@@ -18,7 +18,7 @@ pub(super) type Held = Option<Box<Granted>>;
 
 #[inline]
 pub(super) fn hold(granted: Granted) -> Held {
-    granted[0].is_some().then(|| Box::new(granted))
+    matches!(granted, Some([Some(_)])).then(|| Box::new(granted))
 }
 
 type Ask<T> = Option<Arc<dyn Fn(RequestHead<'_>) -> T + Send + Sync>>;
@@ -103,7 +103,7 @@ impl RateLimitLayer {
         const PLAIN: &Options = &Options { key: None, skip_if: None, cost: None, tier: None, wait_us: 0 };
         let options = self.options.as_deref().unwrap_or(PLAIN);
         if options.skip_if.as_ref().is_some_and(|skips| skips(head)) {
-            return Ok(Step::Done(Ok(Granted::default())));
+            return Ok(Step::Done(Ok(None)));
         }
         // No subject may spell another client's anonymous key.
         let subject =
@@ -117,7 +117,7 @@ impl RateLimitLayer {
         let units = options.cost.as_ref().map_or(1, |units| cost(units(head)));
         let request = Request::new(site, &values).cost(units).wait_us(options.wait_us);
         let request = tier.as_deref().map_or(request, |tier| request.tier(tier));
-        Ok(enter_bare(self.limiter.as_ref(), [Some(request)]).unwrap_or(Step::Done(Ok([None]))))
+        Ok(enter_bare(self.limiter.as_ref(), &[Some(request)]))
     }
 }
 

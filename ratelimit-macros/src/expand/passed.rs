@@ -22,7 +22,7 @@ impl Expansion<'_> {
                 let call = call_at(expr, &quote!(#private::count_if), quote!(#permit, &#output, #counts));
                 settle.extend(quote!(#call;));
             }
-            permits.push(permit);
+            permits.push(if layer.permit.is_some() { quote!(#permit) } else { quote!(ref #permit) });
         }
         let held = if self.stack.keeps_permits() {
             quote!([#(#permits),*])

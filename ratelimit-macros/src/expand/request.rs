@@ -30,7 +30,7 @@ impl Expansion<'_> {
             None => quote!(::core::option::Option::None),
         };
         let requests = layers().map(|(position, layer)| self.request(position, layer));
-        (prelude, quote!(#limiter, [#(#requests),*]))
+        (prelude, quote!(#limiter, &[#(#requests),*]))
     }
 
     fn site(&self, layer: &Options) -> TokenStream {

@@ -6,14 +6,12 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::OnceLock;
-
 #[cfg(ratelimit_loom)]
 use loom::sync::atomic;
 #[cfg(not(ratelimit_loom))]
 use std::sync::atomic;
 
-use atomic::{AtomicPtr, AtomicUsize, Ordering};
+use atomic::{AtomicPtr, Ordering};
 use parking_lot::Mutex;
 
 use super::arena::Arena;
@@ -21,68 +19,98 @@ use super::arena::Arena;
 /// The most leading bits that tell pages apart.
 pub(super) const MAX_DEPTH: usize = 28;
 
+/// Routes are below two to this power.
+pub(super) const ROUTE_BITS: usize = 63;
+
 pub(super) struct Directory<P> {
-    depth: AtomicUsize,
-    /// Level `n` has `2^n` entries, each null or the address of one of `pages`.
-    levels: [OnceLock<Box<[AtomicPtr<P>]>>; MAX_DEPTH + 1],
-    /// Owns the pages, and serialises writers.
-    pages: Mutex<Arena<P>>,
+    /// The address of the deepest level, plus the number of a route's bits that it ignores.
+    top: AtomicPtr<AtomicPtr<P>>,
+    /// Also serialises writers.
+    owned: Mutex<Owned<P>>,
 }
 
+struct Owned<P> {
+    pages: Arena<P>,
+    /// Deepest last. One of depth `n` has `2^n` entries, each null or the address of one of `pages`.
+    levels: Vec<Vec<Line<P>>>,
+    depth: usize,
+}
+
+/// Entries, so aligned that their address has room for a number up to [`ROUTE_BITS`].
+#[repr(C, align(64))]
+struct Line<P>([AtomicPtr<P>; LINE]);
+
+const LINE: usize = 8;
+
 /// The first `depth` bits of `route`.
-#[inline(always)]
-pub(super) fn prefix(route: u32, depth: usize) -> usize {
-    ((u64::from(route) << depth) >> u32::BITS) as usize
+pub(super) fn prefix(route: u64, depth: usize) -> usize {
+    (route >> (ROUTE_BITS - depth)) as usize
+}
+
+impl<P> Owned<P> {
+    fn entry(&self, index: usize) -> Option<&AtomicPtr<P>> {
+        Some(&self.levels.last()?[index / LINE].0[index % LINE])
+    }
+
+    fn deepen(&mut self, depth: usize) {
+        let inherited = |index: usize| {
+            let old = self.entry((index % (1 << depth)) >> (depth - self.depth));
+            AtomicPtr::new(old.map_or(std::ptr::null_mut(), |old| old.load(Ordering::Relaxed)))
+        };
+        let lines = (0..1 << depth).step_by(LINE);
+        let level = lines.map(|first| Line(std::array::from_fn(|index| inherited(first + index)))).collect();
+        self.levels.push(level);
+        self.depth = depth;
+    }
+
+    fn top(&self) -> *mut AtomicPtr<P> {
+        let level = self.levels[self.levels.len() - 1].as_ptr().cast::<AtomicPtr<P>>();
+        level.cast_mut().map_addr(|address| address | (ROUTE_BITS - self.depth))
+    }
 }
 
 impl<P: Send + Sync + 'static> Directory<P> {
     pub(super) fn new() -> Self {
-        Self {
-            depth: AtomicUsize::new(0),
-            levels: [const { OnceLock::new() }; MAX_DEPTH + 1],
-            pages: Mutex::new(Arena::new()),
-        }
+        let mut owned = Owned { pages: Arena::new(), levels: Vec::new(), depth: 0 };
+        owned.deepen(0);
+        Self { top: AtomicPtr::new(owned.top()), owned: Mutex::new(owned) }
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, route: u32) -> Option<&P> {
-        let depth = self.depth.load(Ordering::Acquire);
-        let page = self.levels.get(depth)?.get()?.get(prefix(route, depth))?.load(Ordering::Acquire);
-        // SAFETY: a non-null entry points to a value in `pages`, which is never freed or
-        // mutated while `self` is borrowed. `Acquire` pairs with the `Release` in `point`.
-        unsafe { page.as_ref() }
+    pub(super) fn get(&self, route: u64) -> Option<&P> {
+        let top = self.top.load(Ordering::Acquire);
+        let index = (route % (1 << ROUTE_BITS)) >> (top.addr() & ROUTE_BITS);
+        // SAFETY: `top` comes from `Owned::top`, so the level has an entry for every index of that
+        // many bits. Neither it nor the page that an entry points to is freed, moved or mutated
+        // while `self` is borrowed. Each `Acquire` pairs with a `Release` in `point`.
+        unsafe {
+            let level = top.map_addr(|address| address & !ROUTE_BITS);
+            (*level.add(index as usize)).load(Ordering::Acquire).as_ref()
+        }
     }
 
     /// Adds the first page, unless there is one.
     pub(super) fn start(&self, page: impl FnOnce() -> P) {
-        let mut pages = self.pages.lock();
-        if pages.is_empty() {
-            self.point(&mut pages, page(), 0, 0);
+        let mut owned = self.owned.lock();
+        if owned.pages.is_empty() {
+            self.point(&mut owned, page(), 0, 0);
         }
     }
 
     /// Sends every route whose first `depth` bits are `prefix` to `page`.
     pub(super) fn add(&self, page: P, prefix: usize, depth: usize) {
-        self.point(&mut self.pages.lock(), page, prefix, depth);
+        self.point(&mut self.owned.lock(), page, prefix, depth);
     }
 
-    fn point(&self, pages: &mut Arena<P>, page: P, prefix: usize, depth: usize) {
-        let old_depth = self.depth.load(Ordering::Relaxed);
-        let new_depth = depth.max(old_depth);
-        let level = self.levels[new_depth].get_or_init(|| {
-            let old = self.levels[old_depth].get();
-            let inherited = |index: usize| match old {
-                Some(old) => old[index >> (new_depth - old_depth)].load(Ordering::Relaxed),
-                None => std::ptr::null_mut(),
-            };
-            (0..1 << new_depth).map(|index| AtomicPtr::new(inherited(index))).collect()
-        });
-        let address = pages.add(page).as_ptr();
-        let spread = new_depth - depth;
-        for entry in &level[prefix << spread..(prefix + 1) << spread] {
+    fn point(&self, owned: &mut Owned<P>, page: P, prefix: usize, depth: usize) {
+        if depth > owned.depth {
+            owned.deepen(depth);
+        }
+        let (address, spread) = (owned.pages.add(page).as_ptr(), owned.depth - depth);
+        for entry in (prefix << spread..(prefix + 1) << spread).filter_map(|index| owned.entry(index)) {
             entry.store(address, Ordering::Release);
         }
-        self.depth.store(new_depth, Ordering::Release);
+        self.top.store(owned.top(), Ordering::Release);
     }
 }
 
@@ -107,9 +135,9 @@ mod models {
         Page(cell)
     }
 
-    fn name_at(directory: &Directory<Page>, quarter: u32) -> char {
+    fn name_at(directory: &Directory<Page>, quarter: u64) -> char {
         // SAFETY: as above.
-        directory.get(quarter << 30).unwrap().0.with(|name| unsafe { *name })
+        directory.get(quarter << (ROUTE_BITS - 2)).unwrap().0.with(|name| unsafe { *name })
     }
 
     /// The first two splits each deepen the directory, and the third changes it in place.

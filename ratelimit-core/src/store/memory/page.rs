@@ -26,9 +26,10 @@ pub(super) struct Editor<'a> {
     pub(super) layout: MutexGuard<'a, Layout>,
 }
 
+/// The first of the two slots in a cache line.
 #[inline(always)]
 fn home(tag: Tag) -> usize {
-    (tag.bits() >> 2) as usize % SLOTS
+    (tag.bits() >> 6) as usize % (SLOTS / 2) * 2
 }
 
 impl Page {
@@ -42,17 +43,23 @@ impl Page {
         slots.take_while(|slot| slot.tag() != Tag::VACANT)
     }
 
+    /// The slot that most likely has this tag. Most keys are in their home line, and which half
+    /// is a toss-up, so that takes no branch.
+    #[inline(always)]
+    fn guess(&self, tag: Tag) -> &Slot<Record> {
+        let (first, second) = (&self.slots[home(tag)], &self.slots[home(tag) + 1]);
+        std::hint::select_unpredictable(second.is_free_with(tag), second, first)
+    }
+
     /// The first slot with this tag. Without an [`Editor`] it may miss a key that is being moved.
     #[inline(always)]
     pub(super) fn locate(&self, tag: Tag) -> Option<&Slot<Record>> {
-        let mut index = home(tag);
-        loop {
-            match self.slots[index].tag() {
-                found if found == tag => return Some(&self.slots[index]),
-                Tag::VACANT => return None,
-                _ => index = Some((index + 1) % SLOTS).filter(|&next| next != home(tag))?,
-            }
-        }
+        Some(self.guess(tag)).filter(|slot| slot.is_free_with(tag)).or_else(|| self.probe(tag))
+    }
+
+    #[cold]
+    fn probe(&self, tag: Tag) -> Option<&Slot<Record>> {
+        self.probes(tag).find(|slot| slot.tag() == tag)
     }
 
     pub(super) fn edit(&self) -> Editor<'_> {

@@ -1,30 +1,29 @@
 //! One key's state in 24 bytes: packed in place where it fits, otherwise spilled to the heap.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU16, NonZeroU64};
 
-use ratelimit_policy::{Algorithm, Limit, Policy};
+use ratelimit_policy::{Limit, Policy};
 
+use super::packed::PackedState;
 use super::shapes::Shape;
 use crate::algorithm::lockout::Lockout;
-use crate::algorithm::token_bucket::TokenBucket;
 use crate::algorithm::{Counter, Mark, Packed, Reading, with_counter};
-use crate::clock::Now;
-use crate::store::decision;
+use crate::clock::{Clock, Now};
 use crate::store::entry::{Cell, Entry};
-use crate::store::is_slot;
 use crate::store::usage::Usage;
+use crate::store::{Adjustment, is_slot};
 
 pub(crate) struct Record {
     /// The bits of the key's fingerprint that its slot's tag does not hold.
     pub(super) check: u32,
     stamp: u16,
-    /// The limit that the packed words count under. A key with no state has none.
-    shape: Option<Shape>,
+    /// The number of the [`Shape`] that the packed words count under. A key with no state has none.
+    shape: Option<NonZeroU16>,
     stored: Stored,
 }
 
 enum Stored {
-    // The first word's top bit is set, which leaves zero to tell the variants apart.
+    // The first word is shifted up and made odd, which leaves zero to tell the variants apart.
     Packed(NonZeroU64, u64),
     Spilled(Box<Entry>),
 }
@@ -34,20 +33,12 @@ enum Stored {
 pub(super) enum Staged {
     Packed(Packed),
     Spilled,
-    Done,
 }
-
-#[inline(never)]
-fn charge_packed(first: u64, second: u64, limit: &Limit, now: Now, units: u64) -> Option<Packed> {
-    with_counter!(limit, State => State::charge_packed([first, second], limit, now, units))
-}
-
-const TOP_BIT: NonZeroU64 = NonZeroU64::new(1 << 63).unwrap();
 
 impl Stored {
     #[inline(always)]
     fn packed([first, second]: Packed) -> Self {
-        Self::Packed(TOP_BIT | first, second)
+        Self::Packed(NonZeroU64::MIN | first << 1, second)
     }
 }
 
@@ -66,9 +57,10 @@ impl Record {
     #[inline(always)]
     fn packed(&self) -> Option<(Option<&'static Limit>, Packed)> {
         match self.stored {
-            Stored::Packed(first, second) => {
-                Some((self.shape.and_then(Shape::limit), [first.get() ^ TOP_BIT.get(), second]))
-            }
+            Stored::Packed(first, second) => Some((
+                self.shape.and_then(|number| Shape::numbered(number)?.policy().sole_limit()),
+                [first.get() >> 1, second],
+            )),
             Stored::Spilled(_) => None,
         }
     }
@@ -109,7 +101,9 @@ impl Record {
         let packed = match &entry.cells[..] {
             _ if entry.banned_until_us > 0 => None,
             [] => Some((None, [0, 0])),
-            [cell] => Shape::of(&cell.limit).map(Some).zip(cell.pack()),
+            [cell] => {
+                cell.pack().and_then(|words| Some((Some(Shape::of(&cell.limit.into())?.0.number), words)))
+            }
             _ => None,
         };
         (self.shape, self.stored) = match packed {
@@ -119,47 +113,92 @@ impl Record {
         result
     }
 
-    /// Has a key with no state count under `shape`.
+    /// Has a key with no state count under `shape`, if that is one limit.
     #[inline(always)]
     pub(super) fn begin(&mut self, shape: Shape) {
-        if let Stored::Packed(..) = self.stored {
-            self.shape.get_or_insert(shape);
+        if let (Stored::Packed(..), Some(_)) = (&self.stored, shape.policy().sole_limit()) {
+            self.shape.get_or_insert(shape.0.number);
         }
     }
 
-    /// Works out a charge, if it passes and the state keeps its form.
-    ///
-    /// Nothing changes before [`Self::commit`], unless this `is_last` of the call's keys.
+    /// The state, if it is packed and was last charged under `shape`.
     #[inline(always)]
-    pub(super) fn stage(&mut self, shape: Shape, cost: u64, now: Now, is_last: bool) -> Option<Staged> {
-        match &mut self.stored {
-            Stored::Packed(first, second) => {
-                let limit = shape.limit().filter(|_| self.shape == Some(shape))?;
-                let (words, units) = ([first.get() ^ TOP_BIT.get(), *second], limit.units(cost));
-                let charged = match limit.algorithm() {
-                    Algorithm::TokenBucket => TokenBucket::charge_packed(words, limit, now, units),
-                    _ => charge_packed(words[0], words[1], limit, now, units),
-                };
-                charged.map(Staged::Packed)
+    pub(super) fn packed_under(&self, shape: Shape) -> Option<PackedState> {
+        match self.stored {
+            Stored::Packed(first, second) if self.shape == Some(shape.0.number) => {
+                let words = [first.get() >> 1, second];
+                Some(PackedState { limit: shape.policy().sole_limit()?, words, stamp: self.stamp })
             }
-            Stored::Spilled(entry) if is_last => {
-                entry.try_charge(shape.policy(), cost, now).then_some(Staged::Done)
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn repack(&mut self, words: Packed) {
+        if let Stored::Packed(first, second) = &mut self.stored {
+            (*first, *second) = (NonZeroU64::MIN | words[0] << 1, words[1]);
+        }
+    }
+
+    /// Works out a charge of positive cost, if it passes and the state keeps its form.
+    #[inline(always)]
+    pub(super) fn stage(&self, shape: Shape, cost: u64, now: Now) -> Option<Staged> {
+        match self.stored {
+            Stored::Packed(first, second) if self.shape == Some(shape.0.bucket_number) => {
+                shape.0.bucket.charge([first.get() >> 1, second], now, cost).map(Staged::Packed)
             }
+            _ => self.stage_outlined(shape, cost, now),
+        }
+    }
+
+    #[inline(never)]
+    fn stage_outlined(&self, shape: Shape, cost: u64, now: Now) -> Option<Staged> {
+        self.stage_any(shape, cost, now)
+    }
+
+    #[inline(always)]
+    fn stage_any(&self, shape: Shape, cost: u64, now: Now) -> Option<Staged> {
+        match &self.stored {
+            Stored::Packed(..) => self.packed_under(shape)?.charged(cost, now).map(Staged::Packed),
             Stored::Spilled(entry) => {
-                decision::passes(shape.policy(), cost, &**entry, now).then_some(Staged::Spilled)
+                entry.plainly_admits(shape.policy().limits(), cost, now).then_some(Staged::Spilled)
             }
         }
     }
 
     #[inline(always)]
-    pub(super) fn commit(&mut self, shape: Shape, cost: u64, now: Now, staged: Staged) {
+    pub(super) fn commit(&mut self, staged: Staged, cost: u64, now: Now) {
         match (staged, &mut self.stored) {
-            (Staged::Packed(words), Stored::Packed(first, second)) => {
-                (*first, *second) = (TOP_BIT | words[0], words[1])
-            }
-            (Staged::Spilled, Stored::Spilled(entry)) => _ = entry.try_charge(shape.policy(), cost, now),
-            _ => {}
+            (Staged::Packed(words), _) => self.repack(words),
+            (Staged::Spilled, Stored::Spilled(entry)) => entry.charge_plainly(cost, now),
+            (Staged::Spilled, Stored::Packed(..)) => {}
         }
+    }
+
+    /// [`Self::stage`] and [`Self::commit`] at once.
+    #[inline(always)]
+    pub(super) fn try_charge(&mut self, shape: Shape, cost: u64, now: Now) -> bool {
+        match self.stored {
+            Stored::Packed(..) if self.shape == Some(shape.0.bucket_number) => {
+                self.stage(shape, cost, now).map(|staged| self.commit(staged, cost, now)).is_some()
+            }
+            _ => self.try_charge_any(shape, cost, now),
+        }
+    }
+
+    #[inline(never)]
+    fn try_charge_any(&mut self, shape: Shape, cost: u64, now: Now) -> bool {
+        self.stage_any(shape, cost, now).map(|staged| self.commit(staged, cost, now)).is_some()
+    }
+
+    /// Applies `adjustment`. For a reset, it says whether the key had counts or a lock.
+    pub(super) fn adjust(&mut self, adjustment: &Adjustment, clock: &Clock) -> bool {
+        let state = self.shape.and_then(|number| self.packed_under(Shape::numbered(number)?));
+        if let Some(words) = state.and_then(|state| state.adjusted(adjustment, || clock.now())) {
+            self.repack(words);
+            return true;
+        }
+        self.update(|entry| entry.adjust(adjustment, clock.now(), entry.stamp + 1))
     }
 
     /// Whether forgetting the key would change no answer.
@@ -232,14 +271,14 @@ impl Usage for Record {
     #[inline(always)]
     fn charge(&mut self, limit: &Limit, now: Now, units: u64) {
         if let Some(words) = self.words_for(limit)
-            && let Some(shape) = self.shape.or_else(|| Shape::of(limit))
-            && let Some([first, second]) = with_counter!(limit, State => {
+            && let Some(shape) = self.shape.or_else(|| Some(Shape::of(&(*limit).into())?.0.number))
+            && let Some(words) = with_counter!(limit, State => {
                 let mut state = State::unpack(words);
                 state.stays_packed(limit, now).then(|| state.charge(limit, now, units)).and_then(|()| state.pack())
             })
-            && let Stored::Packed(old_first, old_second) = &mut self.stored
         {
-            (self.shape, *old_first, *old_second) = (Some(shape), TOP_BIT | first, second);
+            self.shape = Some(shape);
+            self.repack(words);
         } else {
             self.update(move |entry| entry.charge(limit, now, units));
         }

@@ -1,43 +1,92 @@
-//! Numbers the limits in use, so that a record or a lane can name one in two bytes.
+//! Numbers the policies in use, so that a record can name one in two bytes.
 
-use std::hash::BuildHasher;
 use std::num::NonZeroU16;
 use std::sync::OnceLock;
 
-use ratelimit_policy::{Limit, Policy};
+use ratelimit_policy::{Algorithm, Limit, Policy};
+
+use crate::algorithm::token_bucket::Rate;
 
 const CAPACITY: usize = 1 << 14;
 const MAX_PROBES: usize = 32;
 
 /// An open-addressed set that only grows, within memory that is fixed at link time.
-static SHAPES: [OnceLock<Policy>; CAPACITY] = [const { OnceLock::new() }; CAPACITY];
+static SHAPES: [OnceLock<Numbered>; CAPACITY] = [const { OnceLock::new() }; CAPACITY];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Shape(pub(crate) NonZeroU16);
+pub(crate) struct Numbered {
+    pub(super) number: NonZeroU16,
+    pub(super) policy: Policy,
+    has_slots: bool,
+    pub(super) has_lockout: bool,
+    /// `number` if the policy is one token bucket that counts cost, and otherwise no policy's.
+    pub(super) bucket_number: NonZeroU16,
+    pub(super) bucket: Rate,
+}
+
+/// A policy that has limits.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape(pub(super) &'static Numbered);
 
 impl Shape {
-    /// `None` once the process has used so many different limits that there is no room.
-    #[inline]
-    pub(crate) fn of(limit: &Limit) -> Option<Self> {
-        let numbers = (limit.count() ^ limit.lock_us(), limit.period_us() ^ limit.capacity().rotate_left(32));
-        let home = foldhash::fast::FixedState::default().hash_one(numbers) as usize;
-        (0..MAX_PROBES)
-            .filter_map(|probe| NonZeroU16::new((home.wrapping_add(probe) % CAPACITY) as u16))
-            .find(|number| {
-                SHAPES[usize::from(number.get())].get_or_init(|| (*limit).into()).sole_limit() == Some(limit)
+    /// `None` if it has no limits, or the process has used so many policies that there is no room.
+    #[inline(always)]
+    pub(crate) fn of(policy: &Policy) -> Option<Self> {
+        let home = policy.limits().iter().fold(0, |seed, limit| {
+            let numbers = limit.count() ^ limit.capacity() << 20 ^ (limit.period_us() + limit.lock_us()) << 8;
+            (seed ^ numbers).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        });
+        let home = (home >> (u64::BITS - CAPACITY.ilog2())) as usize;
+        let at_home = SHAPES[home].get().filter(|numbered| numbered.policy.limits() == policy.limits());
+        at_home.map(Self).or_else(|| Self::find_or_add(policy, home))
+    }
+
+    #[cold]
+    fn find_or_add(policy: &Policy, home: usize) -> Option<Self> {
+        let first = policy.limits().first()?;
+        (home..home + MAX_PROBES)
+            .filter_map(|probe| NonZeroU16::new((probe % CAPACITY) as u16))
+            .map(|number| {
+                SHAPES[usize::from(number.get())].get_or_init(|| Numbered::new(number, policy, first))
             })
+            .find(|numbered| numbered.policy.limits() == policy.limits())
             .map(Self)
     }
 
-    /// The policy that has only this limit.
     #[inline(always)]
-    pub(crate) fn policy(self) -> &'static Policy {
-        static UNKNOWN: Policy = Policy::BLOCKED;
-        SHAPES[usize::from(self.0.get()) % CAPACITY].get().unwrap_or(&UNKNOWN)
+    pub(super) fn numbered(number: NonZeroU16) -> Option<Self> {
+        SHAPES[usize::from(number.get()) % CAPACITY].get().map(Self)
     }
 
     #[inline(always)]
-    pub(super) fn limit(self) -> Option<&'static Limit> {
-        SHAPES[usize::from(self.0.get()) % CAPACITY].get()?.sole_limit()
+    pub(crate) fn has_slots(self) -> bool {
+        self.0.has_slots
+    }
+
+    #[inline(always)]
+    pub(crate) fn policy(self) -> &'static Policy {
+        &self.0.policy
+    }
+}
+
+impl PartialEq for Shape {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Numbered {
+    fn new(number: NonZeroU16, policy: &Policy, first: &Limit) -> Self {
+        let is_bucket = policy.limits().len() == 1
+            && first.algorithm() == Algorithm::TokenBucket
+            && !first.counts_calls();
+        Self {
+            number,
+            policy: policy.clone(),
+            has_slots: policy.slots() > 0,
+            has_lockout: policy.limits().iter().any(|limit| limit.algorithm() == Algorithm::Lockout),
+            bucket_number: if is_bucket { number } else { NonZeroU16::MAX },
+            bucket: Rate::of(first),
+        }
     }
 }

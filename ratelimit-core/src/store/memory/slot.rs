@@ -58,6 +58,11 @@ impl<T> Slot<T> {
         Tag(self.word.load(Ordering::Relaxed) & !LOCKED)
     }
 
+    #[inline(always)]
+    pub(super) fn is_free_with(&self, tag: Tag) -> bool {
+        self.word.load(Ordering::Relaxed) == tag.0
+    }
+
     /// Locks the slot if it has `tag` and is free.
     #[inline(always)]
     pub(super) fn try_lock(&self, tag: Tag) -> Option<Guard<'_, T>> {

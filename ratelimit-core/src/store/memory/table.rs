@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ratelimit_policy::Policy;
 
-use super::directory::{Directory, MAX_DEPTH, prefix};
+use super::directory::{Directory, MAX_DEPTH, ROUTE_BITS, prefix};
 use super::page::{Editor, Layout, Page, SLOTS};
 use super::record::Record;
 use super::slot::{Guard, Slot, Tag};
@@ -16,10 +16,14 @@ use crate::clock::{Clock, Now};
 use crate::key::Fingerprint;
 use crate::report::Pressure;
 
+/// Up to this depth, which is half a megabyte, a table grows without looking for recovered keys,
+/// since they may well come back. It is also kept sparse, so that the first probe finds a key.
+const SMALL_DEPTH: usize = 4;
+
 /// How full a page may be before it is swept of recovered keys. It is split if that would
-/// leave it nearly as full. Small tables are kept sparse, so that the first probe finds a key.
+/// leave it nearly as full.
 fn most_keys(layout: &Layout) -> usize {
-    if layout.depth < 4 { SLOTS / 4 } else { SLOTS * 5 / 6 }
+    if layout.depth < SMALL_DEPTH { SLOTS / 4 } else { SLOTS * 5 / 6 }
 }
 
 /// A full table looks at this many keys for one to displace, and at the first few for one
@@ -67,15 +71,14 @@ impl<'a> Spot<'a> {
     }
 }
 
-/// Spreads keys so that the first pages get twice the share of the last.
+/// Spreads keys so that the first pages get about twice the share of the last.
 ///
 /// Pages then split one after another, not all at once, and the table is about as full at
 /// every size: 58%, where an even spread would swing between 42% and 83%.
 #[inline(always)]
-fn route(tag: Tag) -> u32 {
-    let x = tag.bits() >> 33;
-    let skewed = (x * ((1 << 32) + x)) >> 32;
-    ((skewed * 0x1_5555_5555) >> 32) as u32
+fn route(tag: Tag) -> u64 {
+    let x = tag.bits() >> 34;
+    x * (3 * x + (5 << 30))
 }
 
 #[inline(always)]
@@ -159,7 +162,7 @@ impl Table {
         self.len.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_ok()
     }
 
-    fn edit(&self, route: u32) -> Option<Editor<'_>> {
+    fn edit(&self, route: u64) -> Option<Editor<'_>> {
         loop {
             let editor = self.directory.get(route)?.edit();
             // The page may have split while this thread waited for it.
@@ -170,10 +173,12 @@ impl Table {
     }
 
     /// Drops a page's recovered keys, and moves half of the rest to a new page if they are many.
-    fn make_room(&self, editor: &mut Editor<'_>, own_route: u32, now: Now) -> Option<()> {
+    fn make_room(&self, editor: &mut Editor<'_>, own_route: u64, now: Now) -> Option<()> {
         let before = editor.layout.len;
         let mut moved = 0;
-        if editor.count(|record| !record.is_recovered(now)) < most_keys(&editor.layout) * 5 / 6 {
+        if editor.layout.depth >= SMALL_DEPTH
+            && editor.count(|record| !record.is_recovered(now)) < most_keys(&editor.layout) * 5 / 6
+        {
             editor.rebuild(|_, record| Some(record).filter(|record| !record.is_recovered(now)));
         } else {
             let depth = Some(editor.layout.depth + 1).filter(|&depth| depth <= MAX_DEPTH)?;
@@ -200,7 +205,7 @@ impl Table {
     fn displace(&self, now: Now, policy: &Policy, is_own: IsOwn<'_>) -> Option<()> {
         let mut sampled = 0;
         for _ in 0..=SAMPLE_FOR_RECOVERED {
-            let mut editor = self.edit(random())?;
+            let mut editor = self.edit(u64::from(random()) << (ROUTE_BITS - 32))?;
             let start = random() as usize % SLOTS;
             for index in start..start + SLOTS {
                 let Some((tag, record)) = editor.lock(index) else {
