@@ -1,5 +1,6 @@
 //! The memory store beside governor: `cargo bench`, or `cargo bench -- keyed` for one section.
 
+mod floors;
 mod growth;
 mod harness;
 mod keyed;
@@ -23,6 +24,7 @@ fn main() {
     println!("|---|--:|--:|--:|--:|");
     let sections: &[(_, fn())] = &[
         ("keyed", keyed::run),
+        ("floors", floors::run),
         ("paths", paths::run),
         ("growth", growth::run),
         ("huge", keyed::run_huge),
