@@ -111,10 +111,11 @@ pub(crate) fn grant<'a, G: Grant<'a, N>, const N: usize>(
             note(ticket, proof);
         }
     }
-    let granted = G::from_held(limiter, tickets, held);
+    // With a destructor to run should the recorder panic, it would be built apart and then copied.
+    let granted = std::mem::ManuallyDrop::new(G::from_held(limiter, tickets, held));
     held.release();
     observe::admitted(tickets);
-    granted
+    std::mem::ManuallyDrop::into_inner(granted)
 }
 
 /// Fills in `claims`, unless the call is misconfigured, repeats a key, or has a queue to wait for.
