@@ -22,8 +22,14 @@ pub fn run() {
     for count in [1_000_usize, 1_000_000] {
         let slots: Vec<Slot> = (0..(2 * count).next_power_of_two()).map(|_| Slot::default()).collect();
         let touch = |id: &u64| {
-            let Slot(word) = &slots[(id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - slots.len().ilog2())) as usize];
-            _ = word.compare_exchange(word.load(Ordering::Relaxed), now(), Ordering::Acquire, Ordering::Relaxed);
+            let Slot(word) =
+                &slots[(id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - slots.len().ilog2())) as usize];
+            _ = word.compare_exchange(
+                word.load(Ordering::Relaxed),
+                now(),
+                Ordering::Acquire,
+                Ordering::Relaxed,
+            );
             true
         };
         let mut load = Load::uniform(count, peers::integer);

@@ -39,7 +39,8 @@ thread_local! {
 }
 
 impl Anchor {
-    const NONE: Self = Self { ticks: 0, trusted_ticks: 0, us: 0, fraction: 0, us_per_tick: 0, wall_us: 0, measured: 0 };
+    const NONE: Self =
+        Self { ticks: 0, trusted_ticks: 0, us: 0, fraction: 0, us_per_tick: 0, wall_us: 0, measured: 0 };
 
     #[inline(always)]
     fn extrapolate(&self, ticks: u64) -> Option<Now> {
