@@ -2,6 +2,7 @@
 //! `cargo bench --bench redis --features redis,peers`.
 
 mod contenders;
+mod floor;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -104,6 +105,12 @@ async fn compare(traffic: Traffic) {
             traffic.name,
             kind.name()
         );
+    }
+    if traffic.name == "spread" {
+        let rate = floor::keys_per_second(traffic.keys).await;
+        let (by_script, by_trypema) = (rate / rate_of(Kind::BucketScript), rate / rate_of(Kind::Trypema));
+        let name = "floor: MGET and SET alone";
+        println!("| spread  | {name:<26} | {rate:>9.0} | {by_script:>7.2}x | {by_trypema:>7.2}x | | | |");
     }
 }
 

@@ -172,7 +172,7 @@ fn decide_in_full<'a, G: Grant<'a, N>, const N: usize>(
                 return Step::Done(Err(refusal(&claims, requests, &outcomes)));
             }
         }
-        pending::start(limiter, requests, grant::from_list::<G, N>)
+        pending::start(limiter, requests, G::KEEPS_PERMITS, G::from_list)
     })
 }
 

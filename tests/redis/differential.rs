@@ -1,5 +1,6 @@
 //! The Lua scripts and the Rust algorithms give the same answers, to the microsecond.
 
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -59,6 +60,20 @@ fn amount(rng: &mut Rng, capacity: u64) -> u64 {
     pick(rng, &[0, 1, 1, 1, capacity / 3, part, part / 50, capacity, capacity + 1])
 }
 
+/// Starts every call before awaiting any, so that on Redis they share runs of the script.
+fn at_once(limiter: &Limiter, calls: &[(&str, u64)]) -> String {
+    let start = |&(rule, cost): &(&str, u64)| {
+        let mut call = Box::pin(limiter.check_async(Key::from(rule).cost(cost)));
+        (call.as_mut().poll(&mut Context::from_waker(Waker::noop())), call)
+    };
+    let started: Vec<_> = calls.iter().map(start).collect();
+    let answers = started.into_iter().map(|(poll, call)| match poll {
+        Poll::Ready(answer) => answer,
+        Poll::Pending => pollster::block_on(call),
+    });
+    format!("at once {calls:?}: {:?}", answers.collect::<Vec<_>>())
+}
+
 /// Takes one seeded walk through calls, refunds, edits and time on both stores.
 fn walk(seed: u64, url: &str) {
     let (rng, clock) = (&mut Rng::with_seed(seed), ManualClock::new());
@@ -116,6 +131,14 @@ fn walk(seed: u64, url: &str) {
             15 => both
                 .each_ref()
                 .map(|limiter| format!("lock {:?}", limiter.lock(rule, Duration::from_millis(periods[0])))),
+            20 | 21 => {
+                let like = (rule, pick(rng, &[0, 1, capacity / 40, capacity / 7]).min(1 << 40));
+                // Unlike calls on one key may rightly be answered in another order.
+                let other = if rule == "a" { "b" } else { "a" };
+                let calls: Vec<_> =
+                    (0..rng.u8(2..80)).map(|_| if rng.u8(..6) == 0 { (other, 1) } else { like }).collect();
+                both.each_ref().map(|limiter| at_once(limiter, &calls))
+            }
             way => {
                 let (cost, other) = (amount(rng, capacity), pick(rng, &["a", "b"]));
                 let answers = both.each_ref().map(|limiter| match way {

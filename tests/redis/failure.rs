@@ -173,6 +173,6 @@ fn a_backlog_of_our_own_is_not_a_failure_and_is_bounded() {
         }
     }
     server.signal("CONT");
-    assert!((65_536..=65_536 + 512).contains(&waiting.len()) && waiting.len() + refused == 70_000);
+    assert!((65_536..=65_536 + 16 * 64).contains(&waiting.len()) && waiting.len() + refused == 70_000);
     assert!(waiting.into_iter().all(|call| !pollster::block_on(call).unwrap().degraded()));
 }

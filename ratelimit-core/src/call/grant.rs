@@ -12,7 +12,14 @@ use crate::{Limiter, Permit, Status, current};
 pub trait Grant<'a, const N: usize> {
     type Output;
 
+    const KEEPS_PERMITS: bool = true;
+
     fn from_permits(permits: [Permit<'a>; N]) -> Self::Output;
+
+    /// The same, for a call that had to wait.
+    fn from_list(permits: Vec<Permit<'static>>) -> Self::Output {
+        Self::from_permits(padded(permits))
+    }
 
     /// The same, for a call that took the express way.
     fn from_held(limiter: &'a Limiter, tickets: &Tickets<'_, N>, held: &Held<'_, N>) -> Self::Output;
@@ -44,10 +51,9 @@ fn permit<'a, const N: usize>(
     }
 }
 
-/// [`Grant::from_permits`] for a call that had to wait.
-pub(super) fn from_list<'a, G: Grant<'a, N>, const N: usize>(permits: Vec<Permit<'static>>) -> G::Output {
+fn padded<const N: usize>(permits: Vec<Permit<'static>>) -> [Permit<'static>; N] {
     let mut permits = permits.into_iter();
-    G::from_permits(std::array::from_fn(|_| permits.next().unwrap_or(Permit::free(Status::UNLIMITED))))
+    std::array::from_fn(|_| permits.next().unwrap_or(Permit::free(Status::UNLIMITED)))
 }
 
 /// `check`.
@@ -109,6 +115,12 @@ pub struct Slots;
 impl<'a, const N: usize> Grant<'a, N> for Slots {
     /// `None` is quicker to say than that there are no slots.
     type Output = Option<[Option<Slot>; N]>;
+
+    const KEEPS_PERMITS: bool = false;
+
+    fn from_list(permits: Vec<Permit<'static>>) -> Self::Output {
+        if permits.is_empty() { None } else { Self::from_permits(padded(permits)) }
+    }
 
     fn from_permits(permits: [Permit<'a>; N]) -> Self::Output {
         Some(permits.map(|permit| permit.slot))

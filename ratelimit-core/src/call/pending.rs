@@ -1,5 +1,9 @@
 //! A call that may have to wait: for its turn, or for a shared store.
 
+use std::borrow::Cow;
+
+use smallvec::{SmallVec, smallvec};
+
 use super::{Step, first_naming, misconfigured, patience_us, refusal, report_admitted, resolve};
 use crate::algorithm::NEVER;
 use crate::key::{AsKey, Request};
@@ -7,25 +11,26 @@ use crate::limiter::Inner;
 use crate::queue::Waiter;
 use crate::rules::Snapshot;
 use crate::store::{Claim, Denial, NEGATIVE_COST, Outcome, Place, Verdict, decision, denials};
-use crate::{Key, Limiter, Permit, RateLimited, Status, observe};
+use crate::{Key, Limiter, Permit, RateLimited, Status, current, observe};
 
 #[inline(never)]
 pub(super) fn start<T>(
     limiter: &Limiter,
     requests: &[Option<Request<'_>>],
+    keeps_permits: bool,
     grant: fn(Vec<Permit<'static>>) -> T,
 ) -> Step<T> {
     let keys = requests.iter().map(|request| request.map(Request::to_key)).collect();
-    Step::Pending(Box::pin(run(limiter.clone(), keys)), grant)
+    Step::Pending(Box::pin(run(current::keep(limiter), keys, keeps_permits)), grant)
 }
 
 /// A call's claims under one snapshot of the rules.
 struct Plan<'a> {
     requests: &'a [Option<Request<'a>>],
     /// A key that is named again is claimed once, at its first position, for the sum of its costs.
-    claims: Vec<Option<Claim<'a>>>,
+    claims: SmallVec<[Option<Claim<'a>>; 2]>,
     /// For each request, the position of its claim.
-    owners: Vec<usize>,
+    owners: SmallVec<[usize; 2]>,
 }
 
 impl<'a> Plan<'a> {
@@ -35,7 +40,7 @@ impl<'a> Plan<'a> {
         requests: &'a [Option<Request<'a>>],
     ) -> Result<Self, RateLimited> {
         let mut plan =
-            Self { requests, claims: vec![None; requests.len()], owners: (0..requests.len()).collect() };
+            Self { requests, claims: smallvec![None; requests.len()], owners: (0..requests.len()).collect() };
         for (position, request) in requests.iter().enumerate() {
             let Some(request) = request else { continue };
             let claim = resolve(inner, snapshot, request)
@@ -58,12 +63,15 @@ impl<'a> Plan<'a> {
         })
     }
 
+    fn has_waiters_ahead(&self, waiter: &Waiter<'_>) -> bool {
+        self.enforced().any(|(_, claim, _)| claim.is_counted() && waiter.ahead(claim).is_some())
+    }
+
     /// How the call stands behind the waiters that came before it; `None` if it may be decided now.
     ///
     /// A call that the store has room for even after them keeps its place only while it may wait.
     async fn forecast(&self, inner: &Inner, waiter: &Waiter<'_>) -> Option<Verdict> {
         let backlog = |claim: &Claim<'_>| waiter.ahead(claim).filter(|_| claim.is_counted());
-        self.enforced().find_map(|(_, claim, _)| backlog(claim))?;
         let mut verdict = Verdict { admitted: false, ..Verdict::pending(self.claims.len()) };
         let outcomes = &mut verdict.outcomes;
         for (position, claim, request) in self.enforced() {
@@ -88,7 +96,7 @@ impl<'a> Plan<'a> {
         is_held_back.then_some(verdict)
     }
 
-    fn permits(&self, limiter: &Limiter, mut verdict: Verdict) -> Vec<Permit<'static>> {
+    fn permits(&self, limiter: &Limiter, verdict: &mut Verdict) -> Vec<Permit<'static>> {
         let permit = |(position, request): (usize, &Option<Request<'_>>)| {
             let owner = self.owners[position];
             let (Some(request), Some(claim)) = (request, &self.claims[owner]) else {
@@ -110,21 +118,38 @@ impl<'a> Plan<'a> {
 }
 
 /// Tries the call until it passes, or can no longer pass in time.
-async fn run(limiter: Limiter, keys: Vec<Option<Key>>) -> Result<Vec<Permit<'static>>, RateLimited> {
+///
+/// A caller that does not keep permits gets none, unless it has slots to hold.
+async fn run(
+    limiter: Cow<'static, Limiter>,
+    keys: Vec<Option<Key>>,
+    keeps_permits: bool,
+) -> Result<Vec<Permit<'static>>, RateLimited> {
     let inner = &*limiter.inner;
     let requests: Vec<_> = keys.iter().map(|key| key.as_ref().map(Key::request)).collect();
     let mut waiter = Waiter::new(inner);
     loop {
         let snapshot = inner.rules.current();
         let plan = Plan::new(inner, &snapshot, &requests)?;
-        let (verdict, is_behind) = match plan.forecast(inner, &waiter).await {
-            Some(verdict) => (verdict, true),
-            None => (inner.decide(&plan.claims, &requests).await, false),
+        // Boxed, as is waiting, to keep small the future of a call that only asks Redis.
+        let forecast = match plan.has_waiters_ahead(&waiter) {
+            true => Box::pin(plan.forecast(inner, &waiter)).await,
+            false => None,
+        };
+        let is_behind = forecast.is_some();
+        let mut verdict = match forecast {
+            Some(verdict) => verdict,
+            None => inner.decide(&plan.claims, &requests).await,
         };
         if verdict.admitted {
             observe::verdict(inner, &plan.claims, &requests, &verdict);
             report_admitted(inner, &plan.claims, &verdict.outcomes);
-            return Ok(plan.permits(&limiter, verdict));
+            let has_slots = || plan.claims.iter().flatten().any(|claim| claim.policy.slots() > 0);
+            return Ok(if keeps_permits || has_slots() {
+                plan.permits(&limiter, &mut verdict)
+            } else {
+                Vec::new()
+            });
         }
 
         let outcomes = &verdict.outcomes;
@@ -138,7 +163,7 @@ async fn run(limiter: Limiter, keys: Vec<Option<Key>>) -> Result<Vec<Permit<'sta
         if let (Some(left_us), Some((claim, denial))) = (left_us, slowest)
             && left_us > 0
             && turn_us <= left_us
-            && waiter.wait(claim, denial.wait_us, left_us, is_behind).await
+            && Box::pin(waiter.wait(claim, denial.wait_us, left_us, is_behind)).await
         {
             continue;
         }

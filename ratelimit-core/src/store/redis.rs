@@ -199,7 +199,7 @@ impl Redis {
             && denials(&verdict.outcomes).next().is_none()
             && decisions.iter().all(is_held)
         {
-            self.start_locks(&mut decisions).await;
+            Box::pin(self.start_locks(&mut decisions)).await;
         }
         let admitted = verdict.admitted;
         for decided in decisions.iter_mut().filter(|decided| decided.admitted == admitted) {

@@ -7,11 +7,12 @@ use foldhash::HashMap;
 use ratelimit_policy::{Limit, Policy};
 use redis::Cmd;
 
-use super::job::{Account, Job, Task};
+use super::job::{Account, Ask, Job, Task};
 use super::name::Name;
 use super::value::kind;
 use crate::algorithm::{MAX_USED, Mark, Refund};
 use crate::store::Adjustment;
+use crate::store::decision::Powers;
 
 const SCRIPT: &str = concat!(
     include_str!("lua/prelude.lua"),
@@ -49,6 +50,8 @@ pub(super) struct Batch {
     keys: Vec<Arc<[u8]>>,
     /// For each key of each job, in order, its position in `keys`.
     pub(super) positions: Vec<usize>,
+    /// For each job that is a decision, in order, which of the script's decisions it is part of.
+    pub(super) decisions: Vec<usize>,
     /// For the keys that this batch creates.
     pub(super) stamp: u64,
     pub(super) manual_us: Option<u64>,
@@ -79,17 +82,31 @@ struct Writer<'a> {
     keys: HashMap<&'a [u8], usize>,
     policies: HashMap<&'a [Limit], u64>,
     last_policy: Option<(&'a [Limit], u64)>,
+    decision_count: usize,
+    /// For each key, its last step, if like calls may join that.
+    joinable: Vec<Option<Joinable>>,
+}
+
+/// A decision on one key with no flags or slots. The script takes many like it as one step.
+#[derive(Clone, Copy)]
+struct Joinable {
+    policy: u64,
+    cost: u64,
+    /// Where in the steps its number of calls is.
+    times_at: usize,
+    decision: usize,
 }
 
 impl<'a> Writer<'a> {
-    fn key(&mut self, name: &'a Name) -> u64 {
-        let keys = &mut self.batch.keys;
+    /// The key's position.
+    fn key(&mut self, name: &'a Name) -> usize {
         let position = *self.keys.entry(&name.text).or_insert_with(|| {
-            keys.push(Arc::clone(&name.text));
-            keys.len() - 1
+            self.batch.keys.push(Arc::clone(&name.text));
+            self.joinable.push(None);
+            self.joinable.len() - 1
         });
         self.batch.positions.push(position);
-        position as u64 + 1
+        position
     }
 
     fn policy(&mut self, policy: &'a Policy) -> u64 {
@@ -107,12 +124,40 @@ impl<'a> Writer<'a> {
 
     fn step(&mut self, step: u8, account: &'a Account, number: u64, amount: u64) {
         let key = self.key(&account.name);
+        self.write_step(step, key, number, amount, account.lease);
+    }
+
+    fn write_step(&mut self, step: u8, key: usize, number: u64, amount: u64, lease: u64) {
+        self.joinable[key] = None;
         let steps = &mut self.batch.steps;
-        steps.push(step);
-        write(steps, key, 3);
+        steps.extend([step, 1]);
+        write(steps, key as u64 + 1, 3);
         write(steps, number, 3);
         write_doubles(steps, &[amount]);
-        write(steps, account.lease, 6);
+        write(steps, lease, 6);
+    }
+
+    fn decision(&mut self, asks: &'a [Ask], powers: Powers) {
+        let flag = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
+        let withheld = flag(!powers.may_charge, NO_CHARGE) | flag(!powers.may_lock, NO_LOCK);
+        let decision = self.decision_count;
+        for (position, Ask { account, policy, cost, is_shadow, .. }) in asks.iter().enumerate() {
+            let step = withheld | flag(position + 1 < asks.len(), MORE) | flag(*is_shadow, SHADOW);
+            let (key, policy, cost) = (self.key(&account.name), self.policy(policy), *cost);
+            let is_plain = asks.len() == 1 && step == 0 && account.lease == 0;
+            if let Some(last) =
+                self.joinable[key].filter(|last| is_plain && (last.policy, last.cost) == (policy, cost))
+                && let Some(times) = self.batch.steps[last.times_at].checked_add(1)
+            {
+                self.batch.steps[last.times_at] = times;
+                return self.batch.decisions.push(last.decision);
+            }
+            let times_at = self.batch.steps.len() + 1;
+            self.write_step(step, key, policy, cost, account.lease);
+            self.joinable[key] = is_plain.then_some(Joinable { policy, cost, times_at, decision });
+        }
+        self.batch.decisions.push(decision);
+        self.decision_count += 1;
     }
 
     fn adjustment(&mut self, account: &'a Account, adjustment: &'a Adjustment) {
@@ -140,16 +185,8 @@ impl<'a> Writer<'a> {
     }
 
     fn task(&mut self, task: &'a Task) {
-        let flag = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
         match task {
-            Task::Decide(asks, powers, _) => {
-                let withheld = flag(!powers.may_charge, NO_CHARGE) | flag(!powers.may_lock, NO_LOCK);
-                for (position, ask) in asks.iter().enumerate() {
-                    let step = withheld | flag(position + 1 < asks.len(), MORE) | flag(ask.is_shadow, SHADOW);
-                    let policy = self.policy(&ask.policy);
-                    self.step(step, &ask.account, policy, ask.cost);
-                }
-            }
+            Task::Decide(asks, powers, _) => self.decision(asks, *powers),
             Task::Peek(name, _) => _ = self.key(name),
             Task::Adjust(account, adjustment, _) => self.adjustment(account, adjustment),
             Task::Renew(account, slots) => self.step(RENEW, account, u64::from(*slots), 0),

@@ -22,9 +22,10 @@ impl Name {
         let (mut whole, mut text) = (Buffer::default(), Buffer::default());
         key.write(&mut whole);
         let rule = whole.0.split(|&byte| byte == b':').next().filter(|_| !is_loose).unwrap_or_default();
-        let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble % 16)];
-        let digest = Sha256::digest(&whole.0);
-        let hex: [u8; 32] = std::array::from_fn(|index| digit(digest[index / 2] >> (4 - index % 2 * 4)));
+        let (digest, mut hex) = (Sha256::digest(&whole.0), [0; 32]);
+        for (digits, byte) in hex.as_chunks_mut().0.iter_mut().zip(digest) {
+            *digits = [byte >> 4, byte & 15].map(|nibble| b"0123456789abcdef"[usize::from(nibble)]);
+        }
         [prefix.as_bytes(), b":", rule, b":", &hex].iter().for_each(|part| text.push(part));
         Self { text: text.0[..].into(), print }
     }

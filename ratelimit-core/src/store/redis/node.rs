@@ -16,11 +16,12 @@ use super::router::Inbox;
 use super::worker::Worker;
 use crate::meters;
 
-/// Keeps one run of the script to about a millisecond of Redis's time.
-const MAX_BATCH: usize = 256;
+/// Small enough that callers work on one run's answers while Redis works on the next run.
+pub(super) const MAX_BATCH: usize = 64;
 
-/// One run can be on the wire while Redis works on the other.
-const MAX_IN_FLIGHT: usize = 2;
+/// Beyond two runs in flight, only full ones are sent, which a distant server needs to be kept busy.
+const MAX_IN_FLIGHT: usize = 16;
+const MAX_PARTIAL_IN_FLIGHT: usize = 2;
 
 const RECONNECT_AFTER: Duration = Duration::from_millis(200);
 
@@ -74,7 +75,7 @@ impl Node {
             while in_flight.len() < MAX_IN_FLIGHT {
                 let mut queue = self.inbox.queue.lock();
                 let count = queue.jobs.len().min(MAX_BATCH);
-                if count == 0 {
+                if count == 0 || (count < MAX_BATCH && in_flight.len() >= MAX_PARTIAL_IN_FLIGHT) {
                     if queue.is_retired && in_flight.is_empty() {
                         return Ok(());
                     }

@@ -24,13 +24,15 @@ pub(super) struct Replay<'a> {
     /// `None` for a value that cannot be read.
     keys: Vec<Option<Stored>>,
     positions: &'a [usize],
-    answers: &'a [u8],
+    decisions: &'a [usize],
+    /// For each of the script's decisions, how many of its calls passed that are yet to be answered.
+    passed: Vec<u8>,
 }
 
 impl<'a> Replay<'a> {
     /// `None` if the reply is not one that the script gives for this batch.
     pub(super) fn new(router: &'a Arc<Router>, batch: &'a Batch, reply: &'a [Value]) -> Option<Self> {
-        let [Value::Int(real_us), Value::BulkString(answers), Value::Array(values)] = reply else {
+        let [Value::Int(real_us), Value::BulkString(passed), Value::Array(values)] = reply else {
             return None;
         };
         let real_us = u64::try_from(*real_us).ok().filter(|_| values.len() == batch.key_count())?;
@@ -46,7 +48,8 @@ impl<'a> Replay<'a> {
             now: Now::at(batch.manual_us.unwrap_or(real_us)),
             keys,
             positions: &batch.positions,
-            answers,
+            decisions: &batch.decisions,
+            passed: passed.clone(),
         })
     }
 
@@ -78,6 +81,12 @@ impl<'a> Replay<'a> {
         }
     }
 
+    /// What the script made of the next call.
+    fn script_admitted(&mut self) -> Option<bool> {
+        let passed = self.passed.get_mut(*self.decisions.split_off_first()?)?;
+        Some(std::mem::replace(passed, passed.saturating_sub(1)) > 0)
+    }
+
     fn decide(&mut self, asks: Asks, positions: &[usize], powers: Powers) -> Result<Decided, Fault> {
         let take = |&position: &usize| self.keys[position].as_mut().map(|key| std::mem::take(&mut key.entry));
         let mut entries: SmallVec<[Option<Entry>; 2]> = positions.iter().map(take).collect();
@@ -99,7 +108,7 @@ impl<'a> Replay<'a> {
                 self.router.leases.insert(ask.account.lease, (ask.account.clone(), ask.policy.slots()));
             }
         }
-        if self.answers.split_off_first().is_none_or(|&answer| (answer == b'y') != admitted) {
+        if self.script_admitted() != Some(admitted) {
             // Only a value that someone has tampered with can make the two disagree.
             asks.iter().for_each(|ask| _ = self.router.leases.remove(&ask.account.lease));
             return Err(Fault::Unreadable);

@@ -13,6 +13,7 @@ use super::endpoint::{Endpoint, Layout};
 use super::health::Health;
 use super::job::{Account, Fault, Job, Reply, Task};
 use super::name::Name;
+use super::node::MAX_BATCH;
 use crate::clock::Clock;
 use crate::key::Fingerprint;
 use crate::store::Adjustment;
@@ -55,7 +56,7 @@ impl Inbox {
             len if len >= room => return Err(Fault::QueueFull),
             _ => queue.jobs.push_back(job),
         }
-        if queue.jobs.len() == 1 {
+        if matches!(queue.jobs.len(), 1 | MAX_BATCH) {
             drop(queue);
             self.arrived.notify_one();
         }

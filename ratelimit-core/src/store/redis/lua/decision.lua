@@ -1,26 +1,27 @@
 -- The twin of `decision::decide`. A claim is an `entry`, a `policy`, a `cost` and a `lease`.
 
-local function has_room(entry, limit, cost)
-  local units = limit.counts_calls and 1 or cost
+-- `calls` is 1 unless `cost` is the sum of several calls'.
+local function has_room(entry, limit, cost, calls)
+  local units = limit.counts_calls and (calls or 1) or cost
   return units == 0 or used_of(entry, limit) + units <= limit.capacity
 end
 
-local function passes(entry, policy, cost)
+local function passes(entry, policy, cost, calls)
   if entry.closed_until > now then
     return false
   end
   for index = 1, #policy do
-    if not has_room(entry, policy[index], cost) then
+    if not has_room(entry, policy[index], cost, calls) then
       return false
     end
   end
   return true
 end
 
-local function charge(entry, policy, cost, lease)
+local function charge(entry, policy, cost, lease, calls)
   for index = 1, #policy do
     local limit = policy[index]
-    local units = limit.counts_calls and 1 or cost
+    local units = limit.counts_calls and (calls or 1) or cost
     if not limit.algorithm then
       hold_lease(entry, lease, limit.ordinal + 1, real_ms + lease_ms)
       entry.is_changed = true

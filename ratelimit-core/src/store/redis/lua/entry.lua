@@ -1,6 +1,7 @@
 -- One key's value. Its array part holds the cells. docs/redis.md gives the format.
 
-local VERSION, LONGEST_TTL_MS = 1, 2 ^ 43
+-- Stands for a value that cannot be read.
+local SPOILT = 0
 
 -- Calls pass only from `closed_until` on.
 local function find_locks(entry)
@@ -18,6 +19,11 @@ local function new_entry(stamp, expires_ms)
   return { nil, stamp = stamp, expires_ms = expires_ms, banned_until = 0, closed_until = 0, is_changed = false }
 end
 
+-- The spare fields make room for any algorithm's own.
+local function new_cell(kind, count, period)
+  return { kind = kind, count = count, period = period, at = nil, used = nil }
+end
+
 -- Raises an error if the value is not one that this script wrote.
 local function decode(value)
   local version, stamp, expires_ms, position = read('<BI6I6', value)
@@ -28,7 +34,8 @@ local function decode(value)
     if algorithm then
       local count, period_ms, state = read('<I5I5', value, position + 1)
       assert(count > 0 and (period_ms > 0 or algorithm.has_months))
-      entry[#entry + 1], position = algorithm.read(value, state, kind, count, period_ms * 1000)
+      local cell = new_cell(kind, count, period_ms * 1000)
+      entry[#entry + 1], position = cell, algorithm.read(cell, value, state)
     elseif kind == BAN then
       entry.banned_until, position = read('<I7', value, position + 1)
     else
@@ -59,19 +66,18 @@ local function store(key, entry)
       records, left = records .. algorithm.write(cell), cell_left > left and cell_left or left
     end
   end
-  local ttl = (left > 0 and floor(left / 1000) or 0) + 2 + ttl_slack
+  local expires_ms = expiry(left / 1000, entry.expires_ms)
   if entry.leases then
     local leases = { records }
     for id, lease in pairs(entry.leases) do
       leases[#leases + 1] = pack('<BI6I6', LEASE + 16 * (lease.slots - 1), id, lease.ends_ms)
     end
-    records, ttl = table.concat(leases), #leases > 1 and math.max(ttl, lease_ms) or ttl
+    records, expires_ms = table.concat(leases), #leases > 1 and math.max(expires_ms, real_ms + lease_ms) or expires_ms
   end
   if records == '' then
-    return redis.call('DEL', key)
+    return call('DEL', key)
   end
-  ttl = math.min(math.max(ttl, entry.expires_ms - real_ms), LONGEST_TTL_MS)
-  redis.call('SET', key, pack('<BI6I6', VERSION, entry.stamp, real_ms + ttl) .. records, 'PX', string.format('%d', ttl))
+  call('SET', key, pack('<BI6I6', VERSION, entry.stamp, expires_ms) .. records, 'PX', format('%d', expires_ms - real_ms))
 end
 
 -- The twin of `Limit::shares_state_with`.
@@ -95,7 +101,8 @@ end
 local function charge_limit(entry, limit, units)
   local cell = cell_of(entry, limit)
   if not cell then
-    cell = limit.algorithm.fresh(limit)
+    cell = new_cell(limit.kind, limit.count, limit.period)
+    limit.algorithm.read(cell, FRESH, 1)
     entry[#entry + 1] = cell
   end
   limit.algorithm.charge(cell, limit, units)

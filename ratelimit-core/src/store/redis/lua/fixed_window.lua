@@ -1,5 +1,5 @@
-do
-  local DAY = 86400e6
+makers[4] = function()
+  local DAY, ALONE = 86400e6, '<BI6I6c11I7I7'
 
   local function new_year(year)
     local before = year - 1
@@ -28,17 +28,14 @@ do
     return now + period - (now + shift) % period
   end
 
-  algorithms[4] = {
+  return {
     has_months = true,
-    read = function(value, position, kind, count, period)
-      local ends, used, after = read('<I7I7', value, position)
-      return { kind = kind, count = count, period = period, ends = ends, used = used }, after
+    read = function(cell, value, position)
+      cell.ends, cell.used, position = read('<I7I7', value, position)
+      return position
     end,
     write = function(cell)
       return pack('<BI5I5I7I7', cell.kind, cell.count, cell.period / 1000, cell.ends, cell.used)
-    end,
-    fresh = function(limit)
-      return { kind = limit.kind, count = limit.count, period = limit.period, ends = 0, used = 0 }
     end,
     used = function(cell)
       return now < cell.ends and cell.used or 0
@@ -48,6 +45,22 @@ do
         cell.ends, cell.used = window_end(cell.period), 0
       end
       cell.used = cell.used + units
+    end,
+    alone = function(value, limit, units)
+      local version, stamp, expires_ms, start, ends, used = VERSION, new_stamp, 0, limit.start, 0, 0
+      if value then
+        if #value ~= 38 then
+          return
+        end
+        version, stamp, expires_ms, start, ends, used = read(ALONE, value)
+      end
+      if now >= ends then
+        ends, used = window_end(limit.period), 0
+      end
+      if start == limit.start and version == VERSION and used + units <= limit.capacity then
+        expires_ms = expiry((ends - now) / 1000, expires_ms)
+        return pack(ALONE, version, stamp, expires_ms, start, ends, used + units), expires_ms
+      end
     end,
     refund = function(cell, refund)
       if refund.at == cell.ends then

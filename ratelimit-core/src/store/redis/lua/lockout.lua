@@ -1,18 +1,15 @@
-do
+makers[5] = function()
   local function is_open(cell)
     return now < cell.locked_until or (now < cell.ends and cell.used > 0)
   end
 
-  algorithms[5] = {
-    read = function(value, position, kind, count, period)
-      local ends, used, locked_until, after = read('<I7I7I7', value, position)
-      return { kind = kind, count = count, period = period, ends = ends, used = used, locked_until = locked_until }, after
+  return {
+    read = function(cell, value, position)
+      cell.ends, cell.used, cell.locked_until, position = read('<I7I7I7', value, position)
+      return position
     end,
     write = function(cell)
       return pack('<BI5I5I7I7I7', cell.kind, cell.count, cell.period / 1000, cell.ends, cell.used, cell.locked_until)
-    end,
-    fresh = function(limit)
-      return { kind = limit.kind, count = limit.count, period = limit.period, ends = 0, used = 0, locked_until = 0 }
     end,
     used = function(cell)
       return is_open(cell) and cell.used or 0

@@ -1,11 +1,12 @@
 -- The files here are joined into one script, this one first. Each algorithm is the twin of the
 -- Rust file with its name, but only changes state: the client works out what to tell the caller.
 
-local pack, read, floor = struct.pack, struct.unpack, math.floor
+local call, pcall, pack, read, floor, format = redis.call, pcall, struct.pack, struct.unpack, math.floor, string.format
 
+local VERSION, LONGEST_TTL_MS = 1, 2 ^ 43
 local MAX_USED, EXACT, RETURNED_MODULUS = 1e15, 2 ^ 53, 2 ^ 52
 
-local time = redis.call('TIME')
+local time = call('TIME')
 local real_now = time[1] * 1e6 + time[2]
 local not_after, manual_now, ttl_slack, new_stamp, lease_ms = read('<ddddd', ARGV[1])
 
@@ -17,9 +18,26 @@ end
 local now = manual_now >= 0 and manual_now or real_now
 local real_ms = floor(real_now / 1000)
 
--- By the low three bits of a limit's kind. Each has `read`, `write`, `fresh`, `used`, `charge`,
--- `refund` and `left`, the microseconds until it has recovered.
-local algorithms = {}
+-- The `expires_ms` of a key that needs keeping for `ms`, and that had `expires_ms` before.
+local function expiry(ms, expires_ms)
+  ms = (ms > 0 and ms - ms % 1 or 0) + 2 + ttl_slack
+  ms = real_ms + (ms > LONGEST_TTL_MS and LONGEST_TTL_MS or ms)
+  return ms > expires_ms and ms or expires_ms
+end
+
+-- By the low three bits of a limit's kind. A run makes only those that it needs.
+--
+-- Each has `read`, `write`, `used`, `charge`, `refund` and `left`, the microseconds until it has
+-- recovered. The commonest also have `alone`: the next value and expiry of a key that has room and
+-- holds only a record of this very limit. It builds no table, which halves what Lua adds to a call.
+local makers = {}
+local algorithms = setmetatable({}, { __index = function(made, number)
+  made[number] = makers[number] and makers[number]() or false
+  return made[number]
+end })
+
+-- Reads as a fresh state of any algorithm.
+local FRESH = '\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0'
 
 local function since(at)
   return now > at and now - at or 0

@@ -1,7 +1,8 @@
 -- The newest run is `at` and `units`. The rest stay packed in `older`, so a call reads only
 -- those that have expired.
-do
+makers[3] = function()
   local RUN, RUN_BYTES, EXACT_RUNS = '<I7I7', 14, 100
+  local ALONE, scratch = '<BI6I6c11I7I7I7H', {}
 
   local function expire(cell)
     local horizon, older, position = now - cell.period, cell.older, 1
@@ -20,33 +21,53 @@ do
     return cell.total
   end
 
-  algorithms[3] = {
-    read = function(value, position, kind, count, period)
-      local total, at, units, runs, start = read('<I7I7I7H', value, position)
-      local after = start + runs * RUN_BYTES
-      local older = value:sub(start, after - 1)
-      return { kind = kind, count = count, period = period, total = total, at = at, units = units, older = older }, after
+  local function charge(cell, limit, units)
+    local total, gap = expire(cell), since(cell.at)
+    local at = cell.at + gap
+    if gap == 0 or ((limit.count > EXACT_RUNS or total >= EXACT_RUNS) and gap <= at % (cell.period / EXACT_RUNS)) then
+      cell.units = cell.units + units
+    else
+      if cell.units > 0 then
+        cell.older = cell.older .. pack(RUN, cell.at, cell.units)
+      end
+      cell.units = units
+    end
+    cell.at, cell.total = at, total + units
+  end
+
+  return {
+    read = function(cell, value, position)
+      local runs
+      cell.total, cell.at, cell.units, runs, position = read('<I7I7I7H', value, position)
+      local after = position + runs * RUN_BYTES
+      cell.older, cell.is_current = runs > 0 and value:sub(position, after - 1) or '', runs == 0
+      return after
     end,
     write = function(cell)
       local runs = #cell.older / RUN_BYTES
       return pack('<BI5I5I7I7I7H', cell.kind, cell.count, cell.period / 1000, cell.total, cell.at, cell.units, runs) .. cell.older
     end,
-    fresh = function(limit)
-      return { kind = limit.kind, count = limit.count, period = limit.period, total = 0, at = 0, units = 0, older = '' }
-    end,
     used = expire,
-    charge = function(cell, limit, units)
-      local total, gap = expire(cell), since(cell.at)
-      local at = cell.at + gap
-      if gap == 0 or ((limit.count > EXACT_RUNS or total >= EXACT_RUNS) and gap <= at % (cell.period / EXACT_RUNS)) then
-        cell.units = cell.units + units
+    charge = charge,
+    alone = function(value, limit, units)
+      local cell, version, stamp, expires_ms, start, runs = scratch, VERSION, new_stamp, 0, limit.start, 0
+      if not value then
+        cell.total, cell.at, cell.units = 0, 0, 0
+      elseif #value < 47 then
+        return
       else
-        if cell.units > 0 then
-          cell.older = cell.older .. pack(RUN, cell.at, cell.units)
+        version, stamp, expires_ms, start, cell.total, cell.at, cell.units, runs = read(ALONE, value)
+        if start ~= limit.start or version ~= VERSION or #value ~= 47 + runs * RUN_BYTES then
+          return
         end
-        cell.units = units
       end
-      cell.at, cell.total = at, total + units
+      cell.period, cell.older, cell.is_current = limit.period, runs > 0 and value:sub(48) or '', runs == 0
+      charge(cell, limit, units)
+      if cell.total <= limit.capacity then
+        expires_ms = expiry((cell.at + cell.period - now) / 1000, expires_ms)
+        runs = #cell.older / RUN_BYTES
+        return pack(ALONE, version, stamp, expires_ms, start, cell.total, cell.at, cell.units, runs) .. cell.older, expires_ms
+      end
     end,
     refund = function(cell, refund)
       if refund.at + cell.period <= now then

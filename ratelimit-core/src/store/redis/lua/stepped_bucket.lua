@@ -1,4 +1,4 @@
-do
+makers[2] = function()
   local function refilled(step, used, rate)
     local elapsed = since(step)
     local steps = floor(elapsed / rate.period)
@@ -13,17 +13,14 @@ do
     return refilled(new_step, math.min(by_old, by_new), new)
   end
 
-  algorithms[2] = {
+  return {
     is_bucket = true,
-    read = function(value, position, kind, count, period)
-      local step, used, returned, after = read('<I7I7I7', value, position)
-      return { kind = kind, count = count, period = period, step = step, used = used, returned = returned }, after
+    read = function(cell, value, position)
+      cell.step, cell.used, cell.returned, position = read('<I7I7I7', value, position)
+      return position
     end,
     write = function(cell)
       return pack('<BI5I5I7I7I7', cell.kind, cell.count, cell.period / 1000, cell.step, cell.used, cell.returned)
-    end,
-    fresh = function(limit)
-      return { kind = limit.kind, count = limit.count, period = limit.period, step = 0, used = 0, returned = 0 }
     end,
     used = function(cell, limit)
       local _, used = adopt(cell.step, cell.used, cell, limit)

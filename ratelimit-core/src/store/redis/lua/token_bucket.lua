@@ -1,10 +1,13 @@
 -- A level is `whole` units and `fraction` parts in `period`, since ticks would not fit a double.
-do
+makers[1] = function()
+  local ALONE = '<BI6I6c11I7I7I6I7'
+
   -- The quotient and remainder of a * b / c. Exact for c below 2^46 and a quotient below 2^53.
   local function mul_div(a, b, c)
     local product = a * b
     if product < EXACT then
-      return floor(product / c), product % c
+      local remainder = product % c
+      return (product - remainder) / c, remainder
     end
     local whole, rest, quotient, remainder = floor(a / c), a % c, 0, 0
     for shift = 48, 0, -6 do
@@ -61,17 +64,14 @@ do
     return least(old_whole, old_fraction, drain(whole, fraction, new, at))
   end
 
-  algorithms[1] = {
+  return {
     is_bucket = true,
-    read = function(value, position, kind, count, period)
-      local at, whole, fraction, returned, after = read('<I7I7I6I7', value, position)
-      return { kind = kind, count = count, period = period, at = at, whole = whole, fraction = fraction, returned = returned }, after
+    read = function(cell, value, position)
+      cell.at, cell.whole, cell.fraction, cell.returned, position = read('<I7I7I6I7', value, position)
+      return position
     end,
     write = function(cell)
       return pack('<BI5I5I7I7I6I7', cell.kind, cell.count, cell.period / 1000, cell.at, cell.whole, cell.fraction, cell.returned)
-    end,
-    fresh = function(limit)
-      return { kind = limit.kind, count = limit.count, period = limit.period, at = 0, whole = 0, fraction = 0, returned = 0 }
     end,
     used = function(cell, limit)
       local whole, fraction = level(cell.whole, cell.fraction, cell.at, cell, limit)
@@ -82,6 +82,21 @@ do
       cell.whole, cell.fraction = whole + units, fraction
       if now > cell.at then
         cell.at = now
+      end
+    end,
+    alone = function(value, limit, units)
+      local version, stamp, expires_ms, start, at, whole, fraction, returned = VERSION, new_stamp, 0, limit.start, 0, 0, 0, 0
+      if value then
+        if #value ~= 51 then
+          return
+        end
+        version, stamp, expires_ms, start, at, whole, fraction, returned = read(ALONE, value)
+        whole, fraction = drain(whole, fraction, limit, at)
+      end
+      whole, at = whole + units, at > now and at or now
+      if start == limit.start and version == VERSION and (fraction > 0 and whole + 1 or whole) <= limit.capacity then
+        expires_ms = expiry((at - now + (whole * limit.period + fraction) / limit.count) / 1000, expires_ms)
+        return pack(ALONE, version, stamp, expires_ms, start, at, whole, fraction, returned), expires_ms
       end
     end,
     refund = function(cell, refund)
