@@ -59,3 +59,7 @@ mod operating {}
 #[cfg(all(doctest, feature = "redis", feature = "zookeeper"))]
 #[doc = include_str!("../../docs/from-java.md")]
 mod from_java {}
+
+#[cfg(all(doctest, feature = "axum", feature = "file", feature = "redis"))]
+#[doc = include_str!("../../README.md")]
+mod readme {}
