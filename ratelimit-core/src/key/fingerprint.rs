@@ -27,7 +27,16 @@ pub(super) fn secret() -> &'static Secret {
     &SECRET
 }
 
-// Each part ends with a word that says what it was, so no two keys feed the hash the same words.
+impl Secret {
+    /// Text may hold any words, so its last are mixed under a secret that depends on its length.
+    #[inline(always)]
+    fn for_end_of_text(&self, len: usize) -> Self {
+        let [[offset, factor], second] = self.0;
+        Self([[offset, factor ^ (TEXT ^ len as u64) << 1], second])
+    }
+}
+
+// Each part ends in a way that says what it was, so no two keys are mixed alike.
 const NUMBER: u64 = 0x243f_6a88_85a3_08d3;
 const IPV4: u64 = 0x1319_8a2e_0370_7344;
 const IPV6: u64 = 0xa409_3822_299f_31d0;
@@ -68,20 +77,21 @@ impl Fingerprint {
     /// Adds a colon and `value`; `None` if that cannot be done without writing the key out.
     #[inline(always)]
     pub(super) fn with_value(self, value: &Value<'_>, is_last: bool, secret: &Secret) -> Option<Self> {
+        let Value::Text(text) = *value else { return self.with_number(value, is_last, secret) };
+        let is_one_part =
+            !contains(text, b':') && (is_last || !contains(text, b'\\')) && !ends_like_network(text);
+        is_one_part.then(|| self.part(text, secret))
+    }
+
+    /// The same for a value that is not text.
+    #[inline(always)]
+    pub(super) fn with_number(self, value: &Value<'_>, is_last: bool, secret: &Secret) -> Option<Self> {
         match *value {
             Value::Number(number) => Some(self.mix(number, NUMBER, secret)),
             Value::Ipv4(address) => Some(self.mix(address.into(), IPV4, secret)),
             Value::Ipv6(network) if is_last && network as u16 != 0 => Some(self.mix(network, IPV6, secret)),
-            Value::Text(text) => self.with_text(text, is_last, secret),
             _ => None,
         }
-    }
-
-    #[inline(never)]
-    fn with_text(self, text: &[u8], is_last: bool, secret: &Secret) -> Option<Self> {
-        let is_one_part =
-            !contains(text, b':') && (is_last || !contains(text, b'\\')) && !ends_like_network(text);
-        is_one_part.then(|| self.part(text, secret))
     }
 
     /// Adds a colon and `text`, which may hold more colons.
@@ -102,14 +112,14 @@ impl Fingerprint {
             return self.mix(number, kind, secret);
         }
         let absorb = |print: Self, [first, second]: [u64; 2]| print.mix(first, second, secret);
-        let print = match text.last_chunk() {
+        let (print, [first, second]) = match text.last_chunk() {
             Some(last) => {
                 let (blocks, _) = text[..text.len() - 1].as_chunks();
-                absorb(blocks.iter().map(words).fold(self, absorb), words(last))
+                (blocks.iter().map(words).fold(self, absorb), words(last))
             }
-            None => absorb(self, short_words(text)),
+            None => (self, short_words(text)),
         };
-        print.mix(text.len() as u64, TEXT, secret)
+        print.mix(first, second, &secret.for_end_of_text(text.len()))
     }
 
     /// Two Feistel rounds: a permutation, so two keys that differ in one number never collide.

@@ -162,12 +162,31 @@ impl Site {
     /// The fingerprint of the key that this site makes of `values`.
     #[inline(always)]
     pub(super) fn fingerprint<const M: usize>(&'static self, values: &[Value<'_>; M]) -> Fingerprint {
+        if values.iter().any(|value| matches!(value, Value::Text(_))) {
+            self.fingerprint_text(values)
+        } else {
+            self.fingerprint_by(values, Fingerprint::with_number)
+        }
+    }
+
+    /// Hashing text takes too much code to repeat in every function.
+    #[inline(never)]
+    fn fingerprint_text<const M: usize>(&'static self, values: &[Value<'_>; M]) -> Fingerprint {
+        self.fingerprint_by(values, Fingerprint::with_value)
+    }
+
+    #[inline(always)]
+    fn fingerprint_by<const M: usize>(
+        &'static self,
+        values: &[Value<'_>; M],
+        add: impl Fn(Fingerprint, &Value<'_>, bool, &Secret) -> Option<Fingerprint>,
+    ) -> Fingerprint {
         // Copied before the atomic load, after which the compiler would forget which kinds they are.
         let values = *values;
         let Some(site) = self.colon_separated.get() else { return self.fingerprint_any(&{ values }) };
         let mut print = site.head_print;
         for position in 0..M {
-            match print.with_value(&values[position], position + 1 == M, &site.secret) {
+            match add(print, &values[position], position + 1 == M, &site.secret) {
                 Some(longer) => print = longer,
                 None => return self.fingerprint_any(&{ values }),
             }
