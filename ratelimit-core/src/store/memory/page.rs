@@ -44,9 +44,10 @@ impl Page {
     }
 
     /// The slot that most likely has this tag. Most keys are in their home line, and which half
-    /// is a toss-up, so that takes no branch.
+    /// is a toss-up, so that takes no branch. Most others are in the next, which is fetched meanwhile.
     #[inline(always)]
     fn guess(&self, tag: Tag) -> &Slot<Record> {
+        self.slots[(home(tag) + 2) % SLOTS].prefetch();
         let (first, second) = (&self.slots[home(tag)], &self.slots[home(tag) + 1]);
         std::hint::select_unpredictable(second.is_free_with(tag), second, first)
     }

@@ -1,9 +1,9 @@
 //! Numbers the policies in use, so that a record can name one in two bytes.
 
 use std::num::NonZeroU16;
-use std::sync::OnceLock;
 
 use ratelimit_policy::{Algorithm, Limit, Policy};
+use spin::Once;
 
 use crate::algorithm::token_bucket::Rate;
 
@@ -11,7 +11,9 @@ const CAPACITY: usize = 1 << 14;
 const MAX_PROBES: usize = 32;
 
 /// An open-addressed set that only grows, within memory that is fixed at link time.
-static SHAPES: [OnceLock<Numbered>; CAPACITY] = [const { OnceLock::new() }; CAPACITY];
+///
+/// Unlike `OnceLock`, this cell starts as zeros, and so the set takes no room in the binary.
+static SHAPES: [Once<Numbered>; CAPACITY] = [const { Once::new() }; CAPACITY];
 
 pub(crate) struct Numbered {
     pub(super) number: NonZeroU16,
@@ -33,7 +35,7 @@ impl Shape {
     pub(crate) fn of(policy: &Policy) -> Option<Self> {
         let home = policy.limits().iter().fold(0, |seed, limit| {
             let numbers = limit.count() ^ limit.capacity() << 20 ^ (limit.period_us() + limit.lock_us()) << 8;
-            (seed ^ numbers).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            (seed ^ numbers ^ (limit.algorithm() as u64) << 60).wrapping_mul(0x9e37_79b9_7f4a_7c15)
         });
         let home = (home >> (u64::BITS - CAPACITY.ilog2())) as usize;
         let at_home = SHAPES[home].get().filter(|numbered| numbered.policy.limits() == policy.limits());
@@ -46,7 +48,7 @@ impl Shape {
         (home..home + MAX_PROBES)
             .filter_map(|probe| NonZeroU16::new((probe % CAPACITY) as u16))
             .map(|number| {
-                SHAPES[usize::from(number.get())].get_or_init(|| Numbered::new(number, policy, first))
+                SHAPES[usize::from(number.get())].call_once(|| Numbered::new(number, policy, first))
             })
             .find(|numbered| numbered.policy.limits() == policy.limits())
             .map(Self)

@@ -63,6 +63,17 @@ impl<T> Slot<T> {
         self.word.load(Ordering::Relaxed) == tag.0
     }
 
+    /// Starts bringing the slot into the cache.
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: every x86-64 processor has the instruction, and it changes no memory.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(self).cast());
+        }
+    }
+
     /// Locks the slot if it has `tag` and is free.
     #[inline(always)]
     pub(super) fn try_lock(&self, tag: Tag) -> Option<Guard<'_, T>> {

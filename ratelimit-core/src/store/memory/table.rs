@@ -173,6 +173,8 @@ impl Table {
     }
 
     /// Drops a page's recovered keys, and moves half of the rest to a new page if they are many.
+    // Inlined, it would make every insert reserve a page's worth of stack.
+    #[inline(never)]
     fn make_room(&self, editor: &mut Editor<'_>, own_route: u64, now: Now) -> Option<()> {
         let before = editor.layout.len;
         let mut moved = 0;
