@@ -39,14 +39,30 @@ fn every_key_expires_but_not_before_it_has_recovered() {
         ("5/h", 1, 3_500, 3_601),
         ("1/h burst 5", 3, 10_700, 10_801),
         ("2/h burst 5 stepped", 3, 7_100, 7_201),
-        ("5/366day fixed", 1, 1, 31_622_401),
-        ("5/h lockout 1day", 5, 86_300, 86_401),
+        ("5/366day fixed", 1, 1, 31_626_001),
+        ("5/h lockout 1day", 5, 86_300, 90_001),
         ("5 concurrent", 1, 1, 7),
     ] {
         let limiter = on(patient(server.url()), policy).build().unwrap();
         limiter.reset("r:alice").unwrap();
         let _held = [cost, cost / 5].map(|cost| limiter.check(Key::from("r:alice").cost(cost)));
         assert!((least_s..=most_s).contains(&ttl_s()), "{policy}: {}", ttl_s());
+    }
+}
+
+#[test]
+fn a_key_in_use_keeps_its_ttl_with_at_most_an_hour_to_spare() {
+    let server = RedisServer::start();
+    for (policy, needed_s) in
+        [("1/h burst 50", (|calls| calls * 3_600) as fn(i64) -> i64), ("50/day", |_| 86_400)]
+    {
+        let limiter = on(patient(server.url()), policy).build().unwrap();
+        limiter.reset("r:alice").unwrap();
+        for calls in 1..=20 {
+            assert_eq!(limiter.check("r:alice").unwrap().remaining(), 50 - calls as u64);
+            let spare_s = server.run::<i64>(&format!("TTL {ALICE}")) - needed_s(calls);
+            assert!((-60..=3_601).contains(&spare_s), "{policy}, call {calls}: {spare_s}");
+        }
     }
 }
 

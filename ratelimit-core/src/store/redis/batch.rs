@@ -21,10 +21,11 @@ const SCRIPT: &str = concat!(
     include_str!("lua/sliding_window.lua"),
     include_str!("lua/fixed_window.lua"),
     include_str!("lua/lockout.lua"),
+    include_str!("lua/batch.lua"),
     include_str!("lua/concurrent.lua"),
     include_str!("lua/entry.lua"),
     include_str!("lua/decision.lua"),
-    include_str!("lua/batch.lua"),
+    include_str!("lua/rest.lua"),
 );
 
 // A step below `REFUND` is one key of a decision, and is made of these flags.

@@ -1,8 +1,5 @@
 -- One key's value. Its array part holds the cells. docs/redis.md gives the format.
 
--- Stands for a value that cannot be read.
-local SPOILT = 0
-
 -- Calls pass only from `closed_until` on.
 local function find_locks(entry)
   local closed_until = entry.banned_until

@@ -58,8 +58,8 @@ makers[4] = function()
         ends, used = window_end(limit.period), 0
       end
       if start == limit.start and version == VERSION and used + units <= limit.capacity then
-        expires_ms = expiry((ends - now) / 1000, expires_ms)
-        return pack(ALONE, version, stamp, expires_ms, start, ends, used + units), expires_ms
+        local expires_ms, ttl_ms = expiry((ends - now) / 1000, expires_ms)
+        return pack(ALONE, version, stamp, expires_ms, start, ends, used + units), ttl_ms
       end
     end,
     refund = function(cell, refund)

@@ -3,7 +3,7 @@
 
 local call, pcall, pack, read, floor, format = redis.call, pcall, struct.pack, struct.unpack, math.floor, string.format
 
-local VERSION, LONGEST_TTL_MS = 1, 2 ^ 43
+local VERSION, LONGEST_TTL_MS, MOST_SPARE_MS = 1, 2 ^ 43, 3600000
 local MAX_USED, EXACT, RETURNED_MODULUS = 1e15, 2 ^ 53, 2 ^ 52
 
 local time = call('TIME')
@@ -18,17 +18,23 @@ end
 local now = manual_now >= 0 and manual_now or real_now
 local real_ms = floor(real_now / 1000)
 
--- The `expires_ms` of a key that needs keeping for `ms`, and that had `expires_ms` before.
+-- The `expires_ms` of a key that needs keeping for `ms` and had `expires_ms` before, and its TTL if
+-- that is a change. Setting a TTL costs Redis more than the write, so one that grows takes spare time.
 local function expiry(ms, expires_ms)
-  ms = (ms > 0 and ms - ms % 1 or 0) + 2 + ttl_slack
-  ms = real_ms + (ms > LONGEST_TTL_MS and LONGEST_TTL_MS or ms)
-  return ms > expires_ms and ms or expires_ms
+  ms = ms > 0 and ms - ms % 1 or 0
+  local ttl_ms = (ms > LONGEST_TTL_MS and LONGEST_TTL_MS or ms) + 2 + ttl_slack
+  if real_ms + ttl_ms <= expires_ms then
+    return expires_ms
+  elseif expires_ms > 0 then
+    ttl_ms = ttl_ms + (ms > MOST_SPARE_MS and MOST_SPARE_MS or ms)
+  end
+  return real_ms + ttl_ms, ttl_ms
 end
 
 -- By the low three bits of a limit's kind. A run makes only those that it needs.
 --
 -- Each has `read`, `write`, `used`, `charge`, `refund` and `left`, the microseconds until it has
--- recovered. The commonest also have `alone`: the next value and expiry of a key that has room and
+-- recovered. The commonest also have `alone`: the next value, and any new TTL, of a key that has room and
 -- holds only a record of this very limit. It builds no table, which halves what Lua adds to a call.
 local makers = {}
 local algorithms = setmetatable({}, { __index = function(made, number)

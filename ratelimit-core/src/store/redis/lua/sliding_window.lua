@@ -64,9 +64,9 @@ makers[3] = function()
       cell.period, cell.older, cell.is_current = limit.period, runs > 0 and value:sub(48) or '', runs == 0
       charge(cell, limit, units)
       if cell.total <= limit.capacity then
-        expires_ms = expiry((cell.at + cell.period - now) / 1000, expires_ms)
+        local expires_ms, ttl_ms = expiry((cell.at + cell.period - now) / 1000, expires_ms)
         runs = #cell.older / RUN_BYTES
-        return pack(ALONE, version, stamp, expires_ms, start, cell.total, cell.at, cell.units, runs) .. cell.older, expires_ms
+        return pack(ALONE, version, stamp, expires_ms, start, cell.total, cell.at, cell.units, runs) .. cell.older, ttl_ms
       end
     end,
     refund = function(cell, refund)

@@ -84,6 +84,7 @@ makers[1] = function()
         cell.at = now
       end
     end,
+    -- The twin of `Rate::charge`, for a level whose ticks do fit.
     alone = function(value, limit, units)
       local version, stamp, expires_ms, start, at, whole, fraction, returned = VERSION, new_stamp, 0, limit.start, 0, 0, 0, 0
       if value then
@@ -91,12 +92,15 @@ makers[1] = function()
           return
         end
         version, stamp, expires_ms, start, at, whole, fraction, returned = read(ALONE, value)
-        whole, fraction = drain(whole, fraction, limit, at)
       end
-      whole, at = whole + units, at > now and at or now
-      if start == limit.start and version == VERSION and (fraction > 0 and whole + 1 or whole) <= limit.capacity then
-        expires_ms = expiry((at - now + (whole * limit.period + fraction) / limit.count) / 1000, expires_ms)
-        return pack(ALONE, version, stamp, expires_ms, start, at, whole, fraction, returned), expires_ms
+      local period, later = limit.period, at > now and at or now
+      local before = whole * period + fraction
+      local left = before - (later - at) * limit.count
+      local ticks = (left > 0 and left or 0) + units * period
+      if start == limit.start and version == VERSION and before + ticks < EXACT and ticks <= limit.capacity * period then
+        local expires_ms, ttl_ms = expiry((later - now + ticks / limit.count) / 1000, expires_ms)
+        fraction = ticks % period
+        return pack(ALONE, version, stamp, expires_ms, start, later, (ticks - fraction) / period, fraction, returned), ttl_ms
       end
     end,
     refund = function(cell, refund)
