@@ -99,8 +99,8 @@ impl RedisServer {
 
     /// Runs a command whose words are separated by spaces.
     pub fn try_run<T: FromRedisValue>(&self, command: &str) -> RedisResult<T> {
-        let mut words = redis::Cmd::new();
-        words.arg(command.split(' ').collect::<Vec<_>>()).query(&mut self.connection())
+        let mut connection = redis::Client::open(self.url())?.get_connection()?;
+        redis::Cmd::new().arg(command.split(' ').collect::<Vec<_>>()).query(&mut connection)
     }
 
     /// The same, for a command that must succeed.
