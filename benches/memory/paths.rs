@@ -34,15 +34,15 @@ limited! { "1/min burst 50000000";
 }
 
 #[rate_limit(key = "first:{id}", limit = "1/min burst 50000000")]
-#[rate_limit(key = "second:{id}", limit = "1/min burst 50000000")]
-fn two_keys(id: u64) -> Answer {
+#[rate_limit(key = "second:{org}", limit = "1/min burst 50000000")]
+fn two_keys(id: u64, org: u64) -> Answer {
     Ok(())
 }
 
 #[rate_limit(key = "first:{id}")]
-#[rate_limit(key = "second:{id}")]
-#[rate_limit(key = "third:{id}", limit = "1/min burst 50000000")]
-fn three_keys(id: u64) -> Answer {
+#[rate_limit(key = "second:{org}")]
+#[rate_limit(key = "third:{region}", limit = "1/min burst 50000000")]
+fn three_keys(id: u64, org: u64, region: u64) -> Answer {
     Ok(())
 }
 
@@ -72,6 +72,8 @@ fn settled(id: u64) -> Answer {
     Ok(())
 }
 
+/// Inlined, so that the future is built in place, as `.await` builds it.
+#[inline(always)]
 fn is_ready_ok<T, E>(future: impl Future<Output = Result<T, E>>) -> bool {
     matches!(pin!(future).poll(&mut Context::from_waker(Waker::noop())), Poll::Ready(Ok(_)))
 }
@@ -125,9 +127,9 @@ pub fn run() {
         let shipped: Vec<_> = (0..count).map(|_| peers::shipped(peers::deep())).collect();
         let folded: Vec<_> = (0..count).map(|_| peers::with_foldhash(peers::deep())).collect();
         let ours = if count == 2 {
-            ids.of(|id| two_keys(*id).is_ok())
+            ids.of(|id| two_keys(*id, id + 1).is_ok())
         } else {
-            ids.of(|id| three_keys(*id).is_ok())
+            ids.of(|id| three_keys(*id, id + 1, id + 2).is_ok())
         };
         row(
             name,

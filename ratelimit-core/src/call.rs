@@ -3,6 +3,7 @@
 //! A call that needs no waiting, for a turn or for a shared store, is decided here with nothing
 //! allocated. Any other goes on in [`pending`].
 
+mod entered;
 mod grant;
 mod pending;
 mod step;
@@ -12,9 +13,10 @@ use std::sync::atomic::Ordering;
 
 use ratelimit_policy::Policy;
 
+pub use self::entered::Entered;
 pub(crate) use self::grant::{Borrowed, One};
 pub use self::grant::{Grant, Permits, Slots};
-pub use self::step::Step;
+pub(crate) use self::step::{Rest, Step};
 use self::ticket::{InLane, Tickets};
 use crate::key::{KeyText, Request};
 use crate::limiter::Inner;
@@ -24,18 +26,21 @@ use crate::store::{Claim, Denial, Outcome, Place, Proof, denials};
 use crate::{Limiter, Permit, RateLimited, Reason, Status, observe, watch};
 
 /// Decides a call if that can be done at once. A request of `None` is a key that was skipped.
+///
+/// Each branch calls `then`, so that a permit is written once, where it is to stay.
 #[inline(always)]
-pub(crate) fn begin<'a, G: Grant<'a, N>, const N: usize>(
+pub(crate) fn begin<'a, G: Grant<'a, N>, const N: usize, T>(
     limiter: &'a Limiter,
     requests: &[Option<Request<'_>>; N],
-) -> Step<G::Output> {
+    then: impl FnOnce(Step<G::Output>) -> T,
+) -> T {
     let tickets = ticket::lanes(Some(limiter), requests).and_then(|keys| ticket::from_lanes(&keys));
     let Some(tickets) = tickets.or_else(|| ticket::from_rules(limiter, requests)) else {
-        return decide_in_full::<G, N>(limiter, requests);
+        return then(decide_in_full::<G, N>(limiter, requests));
     };
     match memory::express(&tickets) {
-        Ok(mut held) => Step::Done(Ok(grant::<G, N>(limiter, &tickets, &mut held))),
-        Err(mut held) => conclude::<G, N>(limiter, requests, &{ tickets }, &mut held),
+        Ok(mut held) => grant::<G, N, T>(limiter, &tickets, &mut held, then),
+        Err(mut held) => then(conclude::<G, N>(limiter, requests, &{ tickets }, &mut held)),
     }
 }
 
@@ -81,7 +86,7 @@ pub(crate) fn conclude<'a, 'b, G: Grant<'a, N>, const N: usize>(
 ) -> Step<G::Output> {
     let mut denial = None;
     if held.conclude(tickets, &mut denial) {
-        return Step::Done(Ok(grant::<G, N>(limiter, tickets, held)));
+        return grant::<G, N, _>(limiter, tickets, held, |step| step);
     }
     let (Some(denial), [Some(ticket)], [Some(request @ Request { wait_us: 0, .. })]) =
         (&denial, &tickets[..], &requests[..])
@@ -92,13 +97,14 @@ pub(crate) fn conclude<'a, 'b, G: Grant<'a, N>, const N: usize>(
     refused_by(ticket.ledger, ticket.shape.policy(), request, 0, denial, |limited| Step::Done(Err(limited)))
 }
 
-/// Lets go of the keys of a call that has been charged, and returns what it is handed.
+/// Lets go of the keys of a call that has been charged, and gives `then` what it is handed.
 #[inline(always)]
-pub(crate) fn grant<'a, G: Grant<'a, N>, const N: usize>(
+pub(crate) fn grant<'a, G: Grant<'a, N>, const N: usize, T>(
     limiter: &'a Limiter,
     tickets: &Tickets<'_, N>,
     held: &mut Held<'_, N>,
-) -> G::Output {
+    then: impl FnOnce(Step<G::Output>) -> T,
+) -> T {
     #[inline(never)]
     fn note(ticket: Ticket<'_>, proof: Proof) {
         watch::note(ticket.ledger, ticket.shape.policy(), proof.receipt().status);
@@ -112,7 +118,7 @@ pub(crate) fn grant<'a, G: Grant<'a, N>, const N: usize>(
         }
     }
     // With a destructor to run should the recorder panic, it would be built apart and then copied.
-    let granted = std::mem::ManuallyDrop::new(G::from_held(limiter, tickets, held));
+    let granted = std::mem::ManuallyDrop::new(then(Step::Done(Ok(G::from_held(limiter, tickets, held)))));
     held.release();
     observe::admitted(tickets);
     std::mem::ManuallyDrop::into_inner(granted)

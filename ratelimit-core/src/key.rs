@@ -13,7 +13,6 @@ use std::time::Duration;
 
 pub use convert::Probe;
 pub(crate) use fingerprint::Fingerprint;
-use request::Digest;
 pub(crate) use request::KeyRef;
 pub use request::{Request, cost};
 pub use site::{Head, Role, Site};
@@ -42,7 +41,8 @@ use crate::store::NEGATIVE_COST;
 #[must_use]
 pub struct Key {
     text: KeyText,
-    digest: Digest,
+    print: Fingerprint,
+    lane: Option<&'static Site>,
     cost: u64,
     tier: Option<smallstr::SmallString<[u8; 16]>>,
     wait_us: u64,
@@ -53,7 +53,7 @@ impl Key {
     #[inline]
     pub fn cost(mut self, units: u64) -> Self {
         self.cost = units.min(NEGATIVE_COST - 1);
-        self.digest = self.digest.without_lane_if(units == 0);
+        self.lane = self.lane.filter(|_| units > 0);
         self
     }
 
@@ -61,7 +61,7 @@ impl Key {
     #[inline]
     pub fn tier(mut self, tier: impl AsRef<str>) -> Self {
         self.tier = Some(tier.as_ref().into());
-        self.digest = self.digest.without_lane_if(true);
+        self.lane = None;
         self
     }
 
@@ -113,7 +113,8 @@ impl AsKey for Key {
     fn request(&self) -> Request<'_> {
         Request {
             key: self.text.as_ref(),
-            digest: self.digest,
+            print: self.print,
+            lane: self.lane,
             cost: self.cost,
             tier: self.tier.as_deref(),
             wait_us: self.wait_us,

@@ -83,7 +83,7 @@ impl Limiter {
     /// If the call is refused, in which case nothing is spent.
     #[inline]
     pub fn check(&self, key: impl AsKey) -> Result<Permit<'_>, RateLimited> {
-        self.begin::<call::One, 1>(&[Some(key.request())]).block()
+        self.decide::<call::One, 1>(&[Some(key.request())])
     }
 
     /// [`check`](Self::check) without blocking.
@@ -94,7 +94,10 @@ impl Limiter {
     #[inline]
     pub async fn check_async(&self, key: impl AsKey) -> Result<Permit<'_>, RateLimited> {
         let step = self.begin::<call::One, 1>(&[Some(key.request())]);
-        step.await
+        match step {
+            Step::Done(result) => result,
+            Step::Pending(rest) => rest.await,
+        }
     }
 
     #[inline(never)]
@@ -102,7 +105,15 @@ impl Limiter {
         &'a self,
         requests: &[Option<Request<'_>>; N],
     ) -> Step<G::Output> {
-        call::begin::<G, N>(self, requests)
+        call::begin::<G, N, _>(self, requests, |step| step)
+    }
+
+    #[inline(never)]
+    fn decide<'a, G: Grant<'a, N>, const N: usize>(
+        &'a self,
+        requests: &[Option<Request<'_>>; N],
+    ) -> Result<G::Output, RateLimited> {
+        call::begin::<G, N, _>(self, requests, Step::block)
     }
 
     /// Charges every key, or none. A key that is repeated is charged the sum of its costs.
@@ -112,7 +123,7 @@ impl Limiter {
     /// The first key that refuses, with the time at which the whole call could pass.
     #[inline]
     pub fn check_all<const N: usize>(&self, keys: [impl AsKey; N]) -> Result<[Permit<'_>; N], RateLimited> {
-        self.begin::<Borrowed, N>(&keys.each_ref().map(|key| Some(key.request()))).block()
+        self.decide::<Borrowed, N>(&keys.each_ref().map(|key| Some(key.request())))
     }
 
     /// [`check_all`](Self::check_all) without blocking.
@@ -126,7 +137,10 @@ impl Limiter {
         keys: [impl AsKey; N],
     ) -> Result<[Permit<'_>; N], RateLimited> {
         let step = self.begin::<Borrowed, N>(&keys.each_ref().map(|key| Some(key.request())));
-        step.await
+        match step {
+            Step::Done(result) => result,
+            Step::Pending(rest) => rest.await,
+        }
     }
 
     /// Says how a key stands, and spends nothing.

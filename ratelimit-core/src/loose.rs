@@ -98,7 +98,7 @@ impl Inner {
     pub(crate) fn loose_claim<'a>(&'a self, request: &Request<'_>, policy: &'a Policy) -> Claim<'a> {
         let print = match request.key {
             KeyRef::Plain(text) => Fingerprint::of_text(text),
-            _ => request.digest.print,
+            _ => request.print,
         };
         let rule = &self.loose_buckets;
         Claim { rule, ledger: self.rules.ledgers.get(rule.ledger), print, policy, cost: request.cost }

@@ -8,7 +8,7 @@ pub use ratelimit_macros::key;
 pub use crate::__register as register;
 use crate::call::ticket::{self, InLane};
 use crate::call::{self, Attempt, Grant};
-pub use crate::call::{Permits, Slots, Step};
+pub use crate::call::{Entered, Permits, Slots};
 pub use crate::handler::{Adapter, AnyResponse, adapter, into_response, responder};
 use crate::key::{AsKey, Fingerprint};
 pub use crate::key::{Head, Probe, Request, Role, Site, cost};
@@ -23,7 +23,7 @@ use crate::{Key, Limiter, Permit, RateLimitCallback, RateLimited, current, watch
 pub fn enter_bare<const N: usize>(
     limiter: Option<&Limiter>,
     requests: &[Option<Request<'_>>; N],
-) -> Step<Option<[Option<Slot>; N]>> {
+) -> Entered<Option<[Option<Slot>; N]>> {
     let is_usual = (limiter.is_some() || !current::is_overridden()) && !watch::is_on();
     let keys = if is_usual { ticket::lanes(limiter, requests) } else { None };
     // `go_on` lets go of any key, so dropping this would only add code to every function.
@@ -36,7 +36,7 @@ pub fn enter_bare<const N: usize>(
         },
     );
     if passes {
-        return Step::Done(Ok(None));
+        return Entered::bare();
     }
     // Copied, so that a call that passes never has to write them to memory.
     go_on(limiter, &requests.map(|request| request), &mut attempt)
@@ -63,26 +63,31 @@ fn go_on<'a, const N: usize>(
     limiter: Option<&'a Limiter>,
     requests: &[Option<Request<'_>>; N],
     attempt: &mut Attempt<'a, N>,
-) -> Step<Option<[Option<Slot>; N]>> {
+) -> Entered<Option<[Option<Slot>; N]>> {
     // An attempt is made only on the process's default, or on a limiter that was named.
     let attempted = || limiter.unwrap_or_else(|| current::installed());
     match attempt {
         Attempt::NotMade => enter::<Slots, _, N>(limiter, requests),
         Attempt::Charged(tickets, held) => {
-            Step::Done(Ok(call::grant::<Slots, N>(attempted(), tickets, held)))
+            call::grant::<Slots, N, _>(attempted(), tickets, held, Entered::new)
         }
-        Attempt::Uncharged(tickets, held) => call::conclude::<Slots, N>(attempted(), requests, tickets, held),
+        Attempt::Uncharged(tickets, held) => {
+            Entered::new(call::conclude::<Slots, N>(attempted(), requests, tickets, held))
+        }
     }
 }
 
 /// Starts the call of an annotated function that keeps its permits.
 #[inline(never)]
-pub fn enter<G, T, const N: usize>(limiter: Option<&Limiter>, requests: &[Option<Request<'_>>; N]) -> Step<T>
+pub fn enter<G, T, const N: usize>(
+    limiter: Option<&Limiter>,
+    requests: &[Option<Request<'_>>; N],
+) -> Entered<T>
 where
     G: for<'a> Grant<'a, N, Output = T>,
 {
     match lasting(limiter) {
-        Some(limiter) => call::begin::<G, N>(limiter, requests),
+        Some(limiter) => call::begin::<G, N, _>(limiter, requests, Entered::new),
         None => on_thread_default(|limiter| enter::<G, T, N>(Some(limiter), requests)),
     }
 }
@@ -99,17 +104,6 @@ fn lasting(limiter: Option<&Limiter>) -> Option<&Limiter> {
 #[cold]
 fn on_thread_default<T>(enter: impl Fn(&Limiter) -> T) -> T {
     current::with_override(&enter).unwrap_or_else(|| enter(current::installed()))
-}
-
-#[inline(always)]
-pub fn nothing_held<T>(bare: Step<Option<T>>) -> Option<T> {
-    std::mem::forget(bare);
-    None
-}
-
-#[cold]
-pub fn unfinished() -> ! {
-    unreachable!("a step is finished before it is matched")
 }
 
 #[inline(always)]
@@ -130,7 +124,7 @@ pub fn defer<const N: usize>(limiter: Option<&Limiter>, requests: &[Option<Reque
 }
 
 impl<const N: usize> Deferred<N> {
-    pub fn enter<G: for<'a> Grant<'a, N, Output = T>, T>(self) -> Step<T> {
+    pub fn enter<G: for<'a> Grant<'a, N, Output = T>, T>(self) -> Entered<T> {
         enter::<G, T, N>(self.0.as_ref(), &self.1.each_ref().map(unless_skipped))
     }
 }

@@ -89,54 +89,45 @@ impl<'a> Expansion<'a> {
 
     // Input:   { BODY }
     // Output:  let mut step = enter(limiter, [request, ..]);
-    //          if step.is_pending() { step.finish_blocking() }
-    //          match step {
-    //              Done(Ok(held)) => { BODY }
-    //              Done(Err(refusal)) => return callback(refusal),
-    //          }
+    //          if !step.is_bare() && step.is_refused_blocking() { return callback(step.refusal()) }
+    //          let [permit, ..] = step.granted();
+    //          { BODY }
     fn statements(&self) -> syn::Result<TokenStream> {
         let private = &self.private;
         let (step, keys, refusal) = (local("step"), local("keys"), local("refusal"));
-        let grant = if self.stack.keeps_permits() { quote!(Permits) } else { quote!(Slots) };
         let (prelude, requests) = self.requests();
-        let finish =
-            if self.is_async() { quote!(#step.finish().await) } else { quote!(#step.finish_blocking()) };
-        let ((held, passed), refused) = (self.passed(), self.refused(&refusal));
-
-        let (done, result) = (quote!(#private::Step::Done), quote!(::core::result::Result));
-        let answer = |passed| {
-            quote! {
-                if #step.is_pending() { #finish; }
-                match #step {
-                    #done(#result::Ok(#held)) => #passed,
-                    #done(#result::Err(#refusal)) => #refused,
-                    #private::Step::Pending(..) => #private::unfinished(),
-                }
-            }
+        let is_refused = if self.is_async() {
+            quote!(#step.is_refused().await)
+        } else {
+            quote!(#step.is_refused_blocking())
         };
+        let ((permits, passed), refused) = (self.passed(), self.refused(&refusal));
+        let take_permits = self.stack.keeps_permits().then(|| quote!(let #permits = #step.granted();));
 
         // `step` has a statement to itself, so that what the keys borrow is let go before `.await`.
-        let checked = |prelude, enter, answer| {
-            self.body.replace(self.function, quote!(#prelude let mut #step = #enter; #answer))
-        };
-        let Timing::Deferred { is_bare } = self.body.timing else {
-            if self.stack.keeps_permits() {
-                return Ok(checked(
-                    prelude,
-                    quote!(#private::enter::<#private::Permits, _, _>(#requests)),
-                    answer(passed),
-                ));
-            }
-            // A call that passes at once then has nothing to move or to drop.
-            let slots = answer(held.clone());
-            let answer = quote! {
-                let #held = if #step.is_bare() { #private::nothing_held(#step) } else { #slots };
+        let checked = |prelude, enter| {
+            let statements = quote! {
+                #prelude
+                let mut #step = #enter;
+                if !#step.is_bare() && #is_refused {
+                    let #refusal = #step.refusal();
+                    #refused
+                }
+                #take_permits
                 match () { () => #passed }
             };
-            return Ok(checked(prelude, quote!(#private::enter_bare(#requests)), answer));
+            self.body.replace(self.function, statements)
         };
-        let mut body =
-            checked(TokenStream::new(), quote!(#keys.enter::<#private::#grant, _>()), answer(passed));
+        let Timing::Deferred { is_bare } = self.body.timing else {
+            let enter = if take_permits.is_some() {
+                quote!(enter::<#private::Permits, _, _>)
+            } else {
+                quote!(enter_bare)
+            };
+            return Ok(checked(&prelude, quote!(#private::#enter(#requests))));
+        };
+        let grant = if take_permits.is_some() { quote!(Permits) } else { quote!(Slots) };
+        let mut body = checked(&TokenStream::new(), quote!(#keys.enter::<#private::#grant, _>()));
         if !is_bare {
             body = self.without_early_return(body)?;
         }

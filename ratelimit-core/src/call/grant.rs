@@ -32,10 +32,11 @@ fn permits<'a, const N: usize>(
     tickets: &Tickets<'_, N>,
     held: &Held<'_, N>,
 ) -> [Permit<'a>; N] {
-    std::array::from_fn(
-        #[inline(always)]
-        |position| permit(&limiter, &tickets[position], held, position),
-    )
+    let mut permits = [const { Permit::free(Status::UNLIMITED) }; N];
+    for position in 0..N {
+        permits[position] = permit(&limiter, &tickets[position], held, position);
+    }
+    permits
 }
 
 #[inline(always)]

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Step, first_naming, misconfigured, patience_us, refusal, report_admitted, resolve};
+use super::{Rest, Step, first_naming, misconfigured, patience_us, refusal, report_admitted, resolve};
 use crate::algorithm::NEVER;
 use crate::key::{AsKey, Request};
 use crate::limiter::Inner;
@@ -21,7 +21,7 @@ pub(super) fn start<T>(
     grant: fn(Vec<Permit<'static>>) -> T,
 ) -> Step<T> {
     let keys = requests.iter().map(|request| request.map(Request::to_key)).collect();
-    Step::Pending(Box::pin(run(current::keep(limiter), keys, keeps_permits)), grant)
+    Step::Pending(Rest { future: Box::pin(run(current::keep(limiter), keys, keeps_permits)), grant })
 }
 
 /// A call's claims under one snapshot of the rules.

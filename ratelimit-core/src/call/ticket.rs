@@ -45,12 +45,12 @@ pub(crate) fn lanes<'a, const N: usize>(
         requests,
         #[inline(always)]
         |request| {
-            let site = request.digest.lane?;
+            let site = request.lane?;
             let lane = match limiter {
                 Some(limiter) => limiter.inner.rules.lanes.get(site),
                 None => site.default_lane.get(),
             };
-            Some(InLane { lane: lane?, print: request.digest.print, cost: request.cost })
+            Some(InLane { lane: lane?, print: request.print, cost: request.cost })
         },
     )
 }
@@ -97,7 +97,7 @@ pub(super) fn from_rules<'a, const N: usize>(
             let ledger = inner.rules.ledgers.get(claim.rule.ledger);
             let is_base = claim.rule.policy.as_ref().is_some_and(|base| std::ptr::eq(base, claim.policy));
             let shape = if is_base { claim.rule.shape() } else { Shape::of(claim.policy) }?;
-            if is_base && let Some(site) = request.digest.lane {
+            if is_base && let Some(site) = request.lane {
                 inner.rules.lanes.open(site, version, claim.rule, ledger);
                 if let Some(lane) =
                     current::if_installed(limiter).and_then(|own| own.inner.rules.lanes.get(site))

@@ -52,50 +52,41 @@ impl<'a> KeyRef<'a> {
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub(crate) key: KeyRef<'a>,
-    pub(crate) digest: Digest,
+    /// Of the whole key, unless that is plain text. It is worked out where the key is written, since
+    /// the key's form is a constant there.
+    pub(crate) print: Fingerprint,
+    /// Whose lane it may take: none for plain text, a tier, or a cost that is 0 or negative.
+    pub(crate) lane: Option<&'static Site>,
     pub(crate) cost: u64,
     pub(crate) tier: Option<&'a str>,
     pub(crate) wait_us: u64,
 }
 
-/// What is worked out where a key is written, since its form is a constant there.
-#[derive(Clone, Copy)]
-pub(crate) struct Digest {
-    /// Of the whole key, unless that is plain text.
-    pub(crate) print: Fingerprint,
-    /// Whose lane it may take: none for plain text, a tier, or a cost that is 0 or negative.
-    pub(crate) lane: Option<&'static Site>,
-}
-
-impl Digest {
-    const PLAIN: Self = Self { print: Fingerprint { high: 0, low: 0 }, lane: None };
-
-    #[inline(always)]
-    pub(super) fn without_lane_if(self, is_unusual: bool) -> Self {
-        if is_unusual { Self { print: self.print, ..Self::PLAIN } } else { self }
-    }
-}
-
 impl<'a> Request<'a> {
     #[inline(always)]
     pub(super) fn plain(text: &'a str) -> Self {
-        Self { key: KeyRef::Plain(text.as_bytes()), digest: Digest::PLAIN, cost: 1, tier: None, wait_us: 0 }
+        let key = KeyRef::Plain(text.as_bytes());
+        Self { key, print: Fingerprint::default(), lane: None, cost: 1, tier: None, wait_us: 0 }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new<const M: usize>(site: &'static Site, values: &'a [Value<'a>; M]) -> Self {
-        let digest = Digest { print: site.fingerprint(values), lane: Some(site) };
-        Self { key: KeyRef::Values(site, values), digest, ..Self::plain("") }
+        Self {
+            key: KeyRef::Values(site, values),
+            print: site.fingerprint(values),
+            lane: Some(site),
+            ..Self::plain("")
+        }
     }
 
     #[inline(always)]
     pub fn cost(self, cost: u64) -> Self {
-        Self { cost, digest: self.digest.without_lane_if(!is_positive(cost)), ..self }
+        Self { cost, lane: self.lane.filter(|_| is_positive(cost)), ..self }
     }
 
     #[inline(always)]
     pub fn tier(self, tier: &'a str) -> Self {
-        Self { tier: Some(tier), digest: self.digest.without_lane_if(true), ..self }
+        Self { tier: Some(tier), lane: None, ..self }
     }
 
     #[inline(always)]
@@ -107,7 +98,8 @@ impl<'a> Request<'a> {
     pub fn to_key(self) -> Key {
         Key {
             text: KeyText::new(self.key),
-            digest: self.digest,
+            print: self.print,
+            lane: self.lane,
             cost: self.cost,
             tier: self.tier.map(Into::into),
             wait_us: self.wait_us,
@@ -119,7 +111,7 @@ impl<'a> Request<'a> {
     pub(crate) fn fingerprint(&self, rule: &str, rule_print: Fingerprint) -> Fingerprint {
         match self.key {
             KeyRef::Plain(text) => rule_print.with_tail(rule, &text[rule.len()..]),
-            _ => self.digest.print,
+            _ => self.print,
         }
     }
 }

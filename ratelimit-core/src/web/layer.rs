@@ -7,7 +7,7 @@ use super::sites::{ANONYMOUS, Sites};
 use super::{NoPeerAddress, RequestHead};
 use crate::__private::{cost, enter_bare};
 use crate::Limiter;
-use crate::call::{Grant, Slots, Step};
+use crate::call::{Entered, Grant, Slots};
 use crate::clock::span_us;
 use crate::key::{Request, Value};
 
@@ -99,11 +99,11 @@ impl RateLimitLayer {
     }
 
     #[inline]
-    pub(super) fn begin(&self, head: RequestHead<'_>) -> Result<Step<Granted>, NoPeerAddress> {
+    pub(super) fn begin(&self, head: RequestHead<'_>) -> Result<Entered<Granted>, NoPeerAddress> {
         const PLAIN: &Options = &Options { key: None, skip_if: None, cost: None, tier: None, wait_us: 0 };
         let options = self.options.as_deref().unwrap_or(PLAIN);
         if options.skip_if.as_ref().is_some_and(|skips| skips(head)) {
-            return Ok(Step::Done(Ok(None)));
+            return Ok(Entered::bare());
         }
         // No subject may spell another client's anonymous key.
         let subject =

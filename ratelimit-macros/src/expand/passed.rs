@@ -9,7 +9,7 @@ use crate::function::Binding;
 use crate::tokens::{call_at, local, refill};
 
 impl Expansion<'_> {
-    /// The pattern that holds what the call was granted, and the expression that runs the body.
+    /// The pattern that holds the call's permits, and the expression that runs the body.
     pub(super) fn passed(&self) -> (TokenStream, TokenStream) {
         let private = &self.private;
         let output = local("output");
@@ -24,11 +24,7 @@ impl Expansion<'_> {
             }
             permits.push(if layer.permit.is_some() { quote!(#permit) } else { quote!(ref #permit) });
         }
-        let held = if self.stack.keeps_permits() {
-            quote!([#(#permits),*])
-        } else {
-            local("slots").into_token_stream()
-        };
+        let held = quote!([#(#permits),*]);
         if settle.is_empty() && self.response.is_none() && self.ok_response.is_none() {
             return (held, self.body.block.to_token_stream());
         }

@@ -73,7 +73,14 @@ async fn limit<B>(
     request: ServiceRequest,
 ) -> Answer<B> {
     let decision = match layer.begin(RequestHead(Framework::Actix(request.request()))) {
-        Ok(step) => step.await.map_err(Problem::Limited),
+        Ok(entered) if entered.is_bare() => Ok(None),
+        Ok(mut entered) => {
+            if entered.is_refused().await {
+                Err(Problem::Limited(entered.refusal()))
+            } else {
+                Ok(entered.granted())
+            }
+        }
         Err(missing) => Err(Problem::NoPeer(missing)),
     };
     let held = match decision {

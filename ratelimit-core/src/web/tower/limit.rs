@@ -8,11 +8,11 @@ use tower_service::Service;
 
 use super::Parts;
 use crate::Limiter;
-use crate::call::Step;
+use crate::call::{Entered, Rest, Step};
 use crate::web::layer::{Granted, Held, hold, under};
 use crate::web::problem::Problem;
 use crate::web::request::Framework;
-use crate::web::{RateLimitLayer, RequestHead, ResponseBody};
+use crate::web::{NoPeerAddress, RateLimitLayer, RequestHead, ResponseBody};
 
 /// A service under a [`RateLimitLayer`].
 #[derive(Clone, Debug)]
@@ -45,19 +45,40 @@ where
     #[inline]
     fn call(&mut self, request: Request<In>) -> Self::Future {
         let head = RequestHead(Framework::Tower(Parts::of(&request), request.method(), request.uri()));
+        match &mut self.layer.begin(head) {
+            // Apart from the rest, so that the service's future is built where it is to stay.
+            Ok(entered) if entered.is_bare() && self.layer.limiter.is_none() => RateLimitFuture {
+                state: State::Running { response: self.inner.call(request), held: None },
+                limiter: None,
+            },
+            entered => self.go_on(entered, request),
+        }
+    }
+}
+
+impl<S> RateLimit<S> {
+    #[inline(never)]
+    fn go_on<In>(
+        &mut self,
+        entered: &mut Result<Entered<Granted>, NoPeerAddress>,
+        request: Request<In>,
+    ) -> RateLimitFuture<S, In>
+    where
+        S: Service<Request<In>> + Clone,
+    {
         let limiter = self.layer.limiter.clone();
-        let state = match self.layer.begin(head) {
+        let state = match entered.as_mut().map(|entered| entered.take().unwrap_or(Step::Done(Ok(None)))) {
             Ok(Step::Done(Ok(granted))) => {
                 State::running(&mut self.inner, request, granted, limiter.as_ref())
             }
             Ok(Step::Done(Err(limited))) => State::refused(Problem::Limited(limited), &request),
-            Ok(step) => {
+            Ok(Step::Pending(rest)) => {
                 // The service that was polled ready goes with the request; its clone stays.
                 let clone = self.inner.clone();
                 let ready = std::mem::replace(&mut self.inner, clone);
-                State::Waiting { call: Box::new((step.into_future(), ready, Some(request))) }
+                State::Waiting { call: Box::new((rest, ready, Some(request))) }
             }
-            Err(missing) => State::refused(Problem::NoPeer(missing), &request),
+            Err(missing) => State::refused(Problem::NoPeer(*missing), &request),
         };
         RateLimitFuture { state, limiter }
     }
@@ -68,12 +89,10 @@ impl<S: tonic::server::NamedService> tonic::server::NamedService for RateLimit<S
     const NAME: &'static str = S::NAME;
 }
 
-type Decision = <Step<Granted> as IntoFuture>::IntoFuture;
-
 pin_project! {
     #[project = StateProjection]
     enum State<S: Service<Request<In>>, In> {
-        Waiting { call: Box<(Decision, S, Option<Request<In>>)> },
+        Waiting { call: Box<(Rest<Granted>, S, Option<Request<In>>)> },
         Running { #[pin] response: S::Future, held: Held },
         Refused { response: Box<Response<Option<String>>> },
     }
