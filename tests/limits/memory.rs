@@ -61,6 +61,21 @@ fn a_table_full_of_heavy_keys_refuses_new_ones_until_they_recover() {
 }
 
 #[test]
+fn recovered_keys_make_room_in_a_full_table_of_heavy_ones() {
+    let stage = holding(20_000, "1/min");
+    let is_refused = |id: &u64| stage.limiter.check(key!("a:{id}")).is_err();
+    assert_eq!((0..20_000).filter(is_refused).count(), 0);
+    // All recover at once, and then at the pace that new ones come, which leaves 95% in use.
+    stage.at(mins(10));
+    assert_eq!((20_000..39_000).filter(is_refused).count(), 0);
+    let is_refused_in_turn = |id: &u64| {
+        stage.at(mins(20) + mins(1) * (*id as u32 - 40_000) / 19_000);
+        is_refused(id)
+    };
+    assert_eq!((40_000..100_000).filter(is_refused_in_turn).count(), 0);
+}
+
+#[test]
 fn a_call_with_more_keys_than_fit_is_refused_whole() {
     let stage = holding(2, "9/min");
     stage.refuses_all(["a:1", "a:2", "a:3"], StoreUnavailable, None);

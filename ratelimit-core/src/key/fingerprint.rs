@@ -59,6 +59,12 @@ impl Fingerprint {
         }
     }
 
+    /// 32 bits that depend on all of `low`, whose own bits may each follow one byte of the key.
+    #[inline(always)]
+    pub(crate) fn check(self) -> u32 {
+        (self.low.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+    }
+
     /// The key that is `head`, of which this is the fingerprint, then `tail`: nothing, or a colon and more.
     #[inline]
     pub(crate) fn with_tail(self, head: &str, tail: &[u8]) -> Self {
@@ -122,7 +128,7 @@ impl Fingerprint {
         print.mix(first, second, &secret.for_end_of_text(text.len()))
     }
 
-    /// Two Feistel rounds: a permutation, so two keys that differ in one number never collide.
+    /// Two Feistel rounds: a permutation, so two keys that differ in one number differ in their 128 bits.
     #[inline(always)]
     fn mix(self, first: u64, second: u64, secret: &Secret) -> Self {
         let round = |half: u64, [offset, factor]: [u64; 2]| {
@@ -212,7 +218,7 @@ mod tests {
 
     /// The bits that a table keeps.
     fn kept(print: Fingerprint) -> (u64, u32) {
-        (print.high >> 2, print.low as u32)
+        (print.high >> 2, print.check())
     }
 
     #[test]
@@ -226,6 +232,16 @@ mod tests {
                 assert!(seen.insert(kept(Fingerprint::of_text(&text))), "{text:?}");
                 text[bit / 8] ^= 1 << (bit % 8);
             }
+        }
+    }
+
+    #[test]
+    fn the_check_alone_tells_apart_keys_that_differ_in_a_few_bytes() {
+        for (before, after) in
+            [("r:session-", ""), ("r:a", "-session"), ("r:user", "@example.com"), ("r:", "")]
+        {
+            let check = |n| Fingerprint::of_text(format!("{before}{n:04}{after}").as_bytes()).check();
+            assert!((0..10_000).map(check).collect::<HashSet<_>>().len() > 9_990, "{before}");
         }
     }
 

@@ -1,14 +1,18 @@
 //! One rule's keys. It grows a page at a time, reuses the slots of recovered keys, and holds
 //! at most `max_keys`.
 
+mod full;
+
 use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use parking_lot::Mutex;
 use ratelimit_policy::Policy;
 
-use super::directory::{Directory, MAX_DEPTH, ROUTE_BITS, prefix};
+use self::full::Hand;
+use super::directory::{Directory, MAX_DEPTH, prefix};
 use super::page::{Editor, Layout, Page, SLOTS};
 use super::record::Record;
 use super::slot::{Guard, Slot, Tag};
@@ -26,11 +30,6 @@ fn most_keys(layout: &Layout) -> usize {
     if layout.depth < SMALL_DEPTH { SLOTS / 4 } else { SLOTS * 5 / 6 }
 }
 
-/// A full table looks at this many keys for one to displace, and at the first few for one
-/// that has recovered altogether.
-const SAMPLE: usize = 128;
-const SAMPLE_FOR_RECOVERED: usize = 8;
-
 /// Says whether the calling thread's own call has a key whose fingerprint passes a test.
 pub(super) type IsOwn<'a> = &'a dyn Fn(&dyn Fn(Fingerprint) -> bool) -> bool;
 
@@ -41,6 +40,7 @@ pub(crate) struct Table {
     directory: Directory<Page>,
     max_keys: usize,
     len: Len,
+    hand: Mutex<Hand>,
     pressure: Pressure,
 }
 
@@ -83,7 +83,7 @@ fn route(tag: Tag) -> u64 {
 
 #[inline(always)]
 fn split(print: Fingerprint) -> (Tag, u32) {
-    (Tag::new(print.high), print.low as u32)
+    (Tag::new(print.high), print.check())
 }
 
 /// For stamps and sampling, where numbers need only be well spread.
@@ -103,6 +103,7 @@ impl Table {
             directory: Directory::new(),
             max_keys,
             len: Len::default(),
+            hand: Mutex::default(),
             pressure: Pressure::new(rule, max_keys),
         }
     }
@@ -149,7 +150,7 @@ impl Table {
                 return editor.insert(tag, Record::new(check, random() as u16));
             } else {
                 drop(editor);
-                if self.displace(clock.now(), policy, is_own).is_none() && self.is_full() {
+                if !self.free_a_place(clock.now(), policy, is_own) {
                     self.pressure.turned_away();
                     return None;
                 }
@@ -203,42 +204,7 @@ impl Table {
         Some(())
     }
 
-    /// Removes one recovered or lightly used key, if a sample has one.
-    fn displace(&self, now: Now, policy: &Policy, is_own: IsOwn<'_>) -> Option<()> {
-        let mut sampled = 0;
-        for _ in 0..=SAMPLE_FOR_RECOVERED {
-            let mut editor = self.edit(u64::from(random()) << (ROUTE_BITS - 32))?;
-            let start = random() as usize % SLOTS;
-            for index in start..start + SLOTS {
-                let Some((tag, record)) = editor.lock(index) else {
-                    continue;
-                };
-                sampled += 1;
-                let recovered = record.is_recovered(now);
-                if (recovered || (sampled > SAMPLE_FOR_RECOVERED && record.is_light(now, policy)))
-                    && !is_own(&|print| split(print).0 == tag)
-                {
-                    editor.remove(index, record);
-                    self.len.0.fetch_sub(1, Ordering::Relaxed);
-                    drop(editor);
-                    if !recovered {
-                        self.pressure.displaced();
-                    }
-                    return Some(());
-                }
-                if sampled == SAMPLE {
-                    return None;
-                }
-            }
-        }
-        None
-    }
-
     pub(crate) fn len(&self) -> usize {
         self.len.0.load(Ordering::Relaxed)
-    }
-
-    fn is_full(&self) -> bool {
-        self.len() >= self.max_keys
     }
 }

@@ -106,11 +106,11 @@ impl Router {
 
     /// Changes whenever this process charges or adjusts the key.
     pub(super) fn epoch(&self, print: Fingerprint) -> u64 {
-        self.epochs[print.low as usize % EPOCHS].load(Ordering::Acquire)
+        self.epochs[print.high as usize % EPOCHS].load(Ordering::Acquire)
     }
 
     pub(super) fn changed(&self, print: Fingerprint) {
-        self.epochs[print.low as usize % EPOCHS].fetch_add(1, Ordering::Release);
+        self.epochs[print.high as usize % EPOCHS].fetch_add(1, Ordering::Release);
     }
 
     pub(super) fn submit(&self, slot: u16, task: Task) -> Result<(), Fault> {
