@@ -46,7 +46,8 @@ pub(crate) fn begin<'a, G: Grant<'a, N>, const N: usize, T>(
 
 /// Where [`passes`] has left a call that it did not finish.
 pub(crate) enum Attempt<'a, const N: usize> {
-    /// A key has no open lane, or has waiters to go behind.
+    /// A key has no open lane or has waiters to go behind, the thread has a default limiter of its
+    /// own, or a layer is watching for headers.
     NotMade,
     /// It has slots to be given.
     Charged(Tickets<'a, N>, Held<'a, N>),
@@ -117,7 +118,7 @@ pub(crate) fn grant<'a, G: Grant<'a, N>, const N: usize, T>(
             note(ticket, proof);
         }
     }
-    // With a destructor to run should the recorder panic, it would be built apart and then copied.
+    // Nothing below unwinds, but with a destructor to run if it did, this would be built apart and copied.
     let granted = std::mem::ManuallyDrop::new(then(Step::Done(Ok(G::from_held(limiter, tickets, held)))));
     held.release();
     observe::admitted(tickets);

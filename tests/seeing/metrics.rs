@@ -174,3 +174,29 @@ fn redis_has_its_latency_failures_and_degraded_decisions_counted() {
     eventually(|| names.into_iter().zip(before).all(|(name, before)| figure(name) > before));
     assert!(figure("ratelimit_store_latency_seconds_sum") > 0.0);
 }
+
+#[test]
+fn a_recorder_that_panics_costs_no_call_its_answer_or_its_slot() {
+    use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, SharedString, Unit};
+    struct Broken;
+    impl metrics::Recorder for Broken {
+        fn describe_counter(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+        fn describe_gauge(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+        fn describe_histogram(&self, _: KeyName, _: Option<Unit>, _: SharedString) {}
+        fn register_counter(&self, _: &Key, _: &Metadata<'_>) -> Counter {
+            panic!("the recorder is broken")
+        }
+        fn register_gauge(&self, _: &Key, _: &Metadata<'_>) -> Gauge {
+            Gauge::noop()
+        }
+        fn register_histogram(&self, _: &Key, _: &Metadata<'_>) -> Histogram {
+            Histogram::noop()
+        }
+    }
+
+    global();
+    for (way, call) in WAYS {
+        let limiter = builder("1 concurrent").build().unwrap();
+        assert_eq!(metrics::with_local_recorder(&Broken, || passes(3, || call(&limiter))), 3, "{way}");
+    }
+}

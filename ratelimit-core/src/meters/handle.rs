@@ -4,6 +4,7 @@
 //! the cost of a busy program that has none, they give up after [`LOOKS`] vain looks, until the
 //! sampler's next round.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
@@ -61,11 +62,15 @@ impl<H> Handle<H> {
     /// call, so its handle is not kept.
     #[inline]
     pub(super) fn with(&self, register: impl FnOnce() -> H, record: impl FnOnce(&H)) {
-        match may_record().then(look).flatten() {
-            Some(address) if address == GLOBAL.load(Relaxed) => record(self.0.get_or_init(register)),
-            Some(_) => record(&register()),
-            None => {}
-        }
+        let Some(address) = may_record().then(look).flatten() else { return };
+        // Unwinding from a recorder would lose the slots of a call that has been admitted.
+        let _ = catch_unwind(AssertUnwindSafe(|| {
+            if address == GLOBAL.load(Relaxed) {
+                record(self.0.get_or_init(register))
+            } else {
+                record(&register())
+            }
+        }));
     }
 }
 
