@@ -20,6 +20,7 @@ pub(crate) use text::KeyText;
 #[cfg(feature = "redis")]
 pub(crate) use value::Buffer;
 pub use value::Value;
+pub(crate) use value::client_text;
 
 use crate::clock::span_us;
 use crate::store::NEGATIVE_COST;

@@ -59,6 +59,6 @@ fn a_layer_replaces_only_the_fields_that_it_names() {
     assert_eq!(info.to_string(), "api = 1/h, from the builder");
     assert_eq!(info.settings().mode(), Some(Mode::Shadow));
     assert_eq!(info.settings().tiers().keys().collect::<Vec<_>>(), [&"pro", &"team"]);
-    assert_eq!(info.settings().subject_policies().len(), 1);
+    assert_eq!(info.settings().subject_policies().count(), 1);
     assert!(!format!("{info:?}").contains("acme"));
 }

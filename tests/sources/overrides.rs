@@ -33,6 +33,35 @@ fn subjects_meet_numbers_and_addresses() {
 }
 
 #[test]
+fn a_subject_names_its_client_however_the_address_is_spelled() {
+    for (subject, client) in [
+        ("2001:db8::1", "2001:db8::ffff"),
+        ("2001:DB8:0:2:0:0:0:0/64", "2001:db8:0:2::1"),
+        ("2001:db8:0:3::9/64", "2001:db8:0:3::1"),
+        ("::ffff:192.0.2.1", "192.0.2.1"),
+    ] {
+        let rule = Rule::new().limit("1/h").subject(subject, "2/h");
+        let (limiter, _) = Editable::of("spelled", one_rule("spelled", rule)).limiter();
+        let [client, other]: [IpAddr; 2] = [client, "2001:db8:0:9::1"].map(|text| text.parse().unwrap());
+        let keys = [key!("spelled:{client}"), key!("spelled:{subject}"), key!("spelled:{other}")];
+        assert_eq!(keys.map(|key| limiter.peek(key).unwrap().limit()), [2, 2, 1], "{subject}");
+    }
+}
+
+#[test]
+fn a_network_wins_over_an_address_in_it() {
+    for subjects in [
+        [("2001:db8::/64", "3/h"), ("2001:db8::1", "2/h")],
+        [("2001:db8::1", "2/h"), ("2001:db8::/64", "3/h")],
+    ] {
+        let rule =
+            subjects.iter().fold(Rule::new().limit("1/h"), |rule, (who, policy)| rule.subject(who, policy));
+        let (limiter, _) = Editable::of("both", one_rule("both", rule)).limiter();
+        assert_eq!(limiter.peek("both:2001:db8::/64").unwrap().limit(), 3);
+    }
+}
+
+#[test]
 fn each_of_ten_thousand_subjects_has_its_own_policy() {
     let rule = (1..=10_000)
         .fold(Rule::new().limit("blocked"), |rule, n| rule.subject(format!("org{n}"), format!("{n}/h")));

@@ -106,3 +106,10 @@ impl Value<'_> {
         }
     }
 }
+
+/// How a key spells the client at `address`.
+pub(crate) fn client_text(address: IpAddr) -> String {
+    let mut text = Buffer::default();
+    Value::client(address).write(&mut text);
+    String::from_utf8_lossy(&text.0).into_owned()
+}

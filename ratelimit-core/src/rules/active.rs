@@ -98,7 +98,7 @@ impl ActiveRule {
 
     #[inline(never)]
     fn override_for(&self, print: Fingerprint, tier: Option<&str>, reporter: &Reporter) -> Option<&Policy> {
-        self.merged.settings.subjects.get(&print).or_else(|| {
+        self.merged.settings.subjects.get(&print).map(|own| &own.policy).or_else(|| {
             let tier = tier?;
             let policy = self.merged.settings.tiers.get(tier);
             if policy.is_none() {

@@ -1,12 +1,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
+use std::net::IpAddr;
 
 use foldhash::HashMap;
 use ratelimit_policy::{Policy, check_rule_name};
 
 use super::{Mode, OnStoreFailure, Rule};
 use crate::Error;
-use crate::key::Fingerprint;
+use crate::key::{Fingerprint, client_text};
 use crate::report::printable;
 
 /// A rule's settings once they are parsed, from one layer or from all of them together.
@@ -16,9 +17,26 @@ use crate::report::printable;
 pub struct RuleSettings {
     pub(super) limit: Option<Policy>,
     pub(super) tiers: HashMap<String, Policy>,
-    pub(super) subjects: HashMap<Fingerprint, Policy>,
+    pub(super) subjects: HashMap<Fingerprint, Override>,
     pub(super) mode: Option<Mode>,
     pub(super) on_store_failure: Option<OnStoreFailure>,
+}
+
+/// One key's own policy.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Override {
+    pub(super) policy: Policy,
+    /// False for the key of the client that a subject names in another spelling.
+    is_as_written: bool,
+}
+
+/// How keys spell the client that `subject` names, if it is an address or an IPv6 /64.
+fn as_client(subject: &str) -> Option<String> {
+    let address: IpAddr = match subject.strip_suffix("/64") {
+        Some(network) => IpAddr::V6(network.parse().ok()?),
+        None => subject.parse().ok()?,
+    };
+    Some(client_text(address))
 }
 
 impl RuleSettings {
@@ -35,9 +53,14 @@ impl RuleSettings {
         for (tier, text) in &rule.tiers {
             settings.tiers.insert(tier.clone(), parse(text, &format!(", tier `{}`", printable(tier)))?);
         }
+        let print = |subject: &str| Fingerprint::of_text(format!("{name}:{subject}").as_bytes());
         for (subject, text) in &rule.subjects {
-            let print = Fingerprint::of_text(format!("{name}:{subject}").as_bytes());
-            settings.subjects.insert(print, parse(text, ", in `subjects`")?);
+            let policy = parse(text, ", in `subjects`")?;
+            if let Some(client) = as_client(subject) {
+                let implied = || Override { policy: policy.clone(), is_as_written: false };
+                settings.subjects.entry(print(&client)).or_insert_with(implied);
+            }
+            settings.subjects.insert(print(subject), Override { policy, is_as_written: true });
         }
         Ok(settings)
     }
@@ -62,8 +85,8 @@ impl RuleSettings {
     }
 
     /// The policy of each subject that has its own, in no particular order.
-    pub fn subject_policies(&self) -> impl ExactSizeIterator<Item = &Policy> {
-        self.subjects.values()
+    pub fn subject_policies(&self) -> impl Iterator<Item = &Policy> {
+        self.subjects.values().filter(|own| own.is_as_written).map(|own| &own.policy)
     }
 
     /// Whether the rule refuses calls, if that is set.
@@ -82,7 +105,7 @@ impl fmt::Debug for RuleSettings {
         f.debug_struct("RuleSettings")
             .field("limit", &self.limit)
             .field("tiers", &self.tiers())
-            .field("subjects", &self.subjects.len())
+            .field("subjects", &self.subject_policies().count())
             .field("mode", &self.mode)
             .field("on_store_failure", &self.on_store_failure)
             .finish()
