@@ -51,6 +51,11 @@ trait Report {
 
 fn main() -> ExitCode {
     let Cli { command, json } = Cli::parse();
+    if let Command::Peek(peek::Peek { target, .. }) | Command::Reset(target) = &command
+        && let Some(note) = target.address_note()
+    {
+        let _ = writeln!(io::stderr(), "note: {note}");
+    }
     let done = match command {
         Command::Check(check) => show(check.run(), json),
         Command::Replay(replay) => show(replay.run(), json),

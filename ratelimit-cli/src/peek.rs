@@ -21,7 +21,7 @@ const OTHER_COUNTS: &str = "\nThe key also has counts under limits that this pol
 #[command(group(ArgGroup::new("policy").args(["limit", "file", "zookeeper"]).required(true).multiple(true)))]
 pub struct Peek {
     #[command(flatten)]
-    target: Target,
+    pub target: Target,
     /// The policy that the code gives the key's rule
     #[arg(long, value_name = "POLICY")]
     limit: Option<Policy>,

@@ -1,5 +1,6 @@
 //! The options that name one key on one Redis.
 
+use std::net::Ipv6Addr;
 use std::time::Duration;
 
 use clap::Args;
@@ -21,6 +22,21 @@ pub struct Target {
 }
 
 impl Target {
+    /// Advice for a key that ends in an IPv6 address, as one that is pasted from a log does.
+    pub fn address_note(&self) -> Option<String> {
+        let (start, address) = self.key.match_indices(':').find_map(|(colon, _)| {
+            Some((&self.key[..colon], self.key[colon + 1..].parse::<Ipv6Addr>().ok()?))
+        })?;
+        let client = match address.to_ipv4_mapped() {
+            Some(v4) => v4.to_string(),
+            None => format!("{}/64", Ipv6Addr::from_bits(address.to_bits() >> 64 << 64)),
+        };
+        Some(format!(
+            "if the program keys by client address, this client's key is `{}:{client}`",
+            start.escape_debug()
+        ))
+    }
+
     pub fn builder(&self) -> LimiterBuilder {
         let options = RedisOptions::new(&self.redis).deadline(DEADLINE);
         Limiter::builder().redis(self.prefix.iter().fold(options, |options, prefix| options.prefix(prefix)))

@@ -146,3 +146,23 @@ fn a_wrong_password_and_a_server_that_is_down_are_told_apart() {
         );
     }
 }
+
+#[test]
+fn an_address_pasted_from_a_log_gets_its_clients_key() {
+    let server = RedisServer::start();
+    for (key, client) in
+        [("api:2001:db8::1", "`api:2001:db8::/64`"), ("api:bob:::ffff:192.0.2.1", "`api:bob:192.0.2.1`")]
+    {
+        for ran in [peek(&server.url(), key, &[]), ctl(&server.url(), &["reset", key])] {
+            assert!(ran.code == 0 && ran.stderr.contains(client), "{}", ran.stderr);
+        }
+    }
+    assert_eq!(peek(&server.url(), "api:2001:db8::/64", &[]).stderr, "");
+}
+
+#[test]
+fn a_server_that_is_out_of_memory_says_so() {
+    let server = RedisServer::with("maxmemory 1");
+    let ran = ctl(&server.url(), &["reset", "api:acme"]);
+    assert!(ran.code == 3 && ran.stderr.contains("maxmemory"), "{}", ran.stderr);
+}

@@ -246,7 +246,9 @@ impl Redis {
 
     pub(crate) async fn peek(&self, claim: &Claim<'_>, key: KeyRef<'_>) -> Result<(Entry, Now), Error> {
         let name = self.name(claim, key);
-        self.ask(self.router.slot(&name), |reply| Task::Peek(name, reply)).await.map_err(explain)
+        self.ask(self.router.slot(&name), |reply| Task::Peek(name, reply))
+            .await
+            .map_err(|fault| self.explain(fault))
     }
 
     /// Changes a key, and says whether it had counts or a lock.
@@ -267,27 +269,28 @@ impl Redis {
             adjustment,
             Some(reply),
         );
-        receive(answer).await.map_err(explain)
+        receive(answer).await.map_err(|fault| self.explain(fault))
     }
 
     /// Changes a charge without waiting for the answer.
     pub(crate) fn adjust_account(&self, account: &Account, adjustment: Adjustment) {
         self.router.adjust(account, adjustment, None);
     }
+
+    fn explain(&self, fault: Fault) -> Error {
+        let message = match (fault, self.router.health.cause()) {
+            (Fault::Down, Some(cause)) => &format!("Redis has failed: {cause}"),
+            (Fault::Down, None) => "Redis has failed",
+            (Fault::QueueFull, _) => "too many calls are waiting for Redis",
+            (Fault::Unreadable, _) => {
+                "the key holds a value in Redis that this version did not write; reset it"
+            }
+        };
+        Error::new(ErrorKind::Store, message)
+    }
 }
 
 /// Outside tokio's budget, which a sync call that blocks inside a task would never get back.
 async fn receive<T>(answer: oneshot::Receiver<Result<T, Fault>>) -> Result<T, Fault> {
     coop::unconstrained(answer).await.unwrap_or(Err(Fault::Down))
-}
-
-fn explain(fault: Fault) -> Error {
-    Error::new(
-        ErrorKind::Store,
-        match fault {
-            Fault::Down => "Redis is not answering",
-            Fault::QueueFull => "too many calls are waiting for Redis",
-            Fault::Unreadable => "the key holds a value in Redis that this version did not write; reset it",
-        },
-    )
 }

@@ -1,6 +1,6 @@
 //! Logs one line when Redis stops answering and one when it is back, however many servers it has.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use parking_lot::Mutex;
@@ -21,8 +21,8 @@ pub(super) struct Health {
 
 #[derive(Default)]
 struct Outage {
-    /// The addresses that are failing.
-    down: BTreeSet<String>,
+    /// The addresses that are failing, each with its last cause.
+    down: BTreeMap<String, String>,
     is_logged: bool,
 }
 
@@ -30,15 +30,15 @@ impl Health {
     /// Called after each attempt, so an outage that lasts is logged even if its start was not.
     pub(super) fn failed(&self, address: &str, cause: &dyn Display) {
         meters::store_failed(StoreFailure::Down);
+        let cause = cause.to_string().escape_debug().to_string();
         let is_news = {
             let mut outage = self.outage.lock();
-            outage.down.insert(address.to_owned());
+            outage.down.insert(address.to_owned(), cause.clone());
             let is_news = !outage.is_logged && self.outages.allows();
             outage.is_logged |= is_news;
             is_news
         };
         if is_news {
-            let cause = cause.to_string().escape_debug().to_string();
             tracing::error!(address = %printable(address), %cause, "Redis has failed; each rule's on_store_failure applies until it is back");
         }
     }
@@ -47,7 +47,7 @@ impl Health {
     pub(super) fn recovered(&self, address: &str) {
         let is_news = {
             let Outage { down, is_logged } = &mut *self.outage.lock();
-            down.remove(address) && down.is_empty() && std::mem::take(is_logged)
+            down.remove(address).is_some() && down.is_empty() && std::mem::take(is_logged)
         };
         if is_news {
             tracing::warn!("Redis is back; limits are shared again");
@@ -56,6 +56,11 @@ impl Health {
 
     pub(super) fn is_sound(&self) -> bool {
         self.outage.lock().down.is_empty()
+    }
+
+    /// Why one of the failing servers is.
+    pub(super) fn cause(&self) -> Option<String> {
+        self.outage.lock().down.values().next().cloned()
     }
 
     pub(super) fn unreadable(&self, name: &Name) {
