@@ -76,12 +76,15 @@ impl Inner {
     #[inline(always)]
     fn loose_policy(&self, key: KeyRef<'_>, fillrate: u64, seconds: u64, capacity: u64) -> Option<Policy> {
         let limit = Limit::token_bucket(fillrate, seconds, capacity);
-        limit.inspect_err(|cause| self.report_invalid_bucket(key, cause)).ok().map(Policy::from)
+        limit
+            .inspect_err(|_| self.report_invalid_bucket(key, [fillrate, seconds, capacity]))
+            .ok()
+            .map(Policy::from)
     }
 
     #[cold]
-    fn report_invalid_bucket(&self, key: KeyRef<'_>, cause: &ratelimit_policy::ParseError) {
-        self.reporter.invalid_bucket(cause);
+    fn report_invalid_bucket(&self, key: KeyRef<'_>, numbers: [u64; 3]) {
+        self.reporter.invalid_bucket(numbers);
         let ledger = self.rules.ledgers.get(self.loose_buckets.ledger);
         observe::refused(self, ledger, key, &Denial::outright(Reason::Misconfigured));
     }

@@ -77,7 +77,8 @@ fn go_on<'a, const N: usize>(
     }
 }
 
-/// Starts the call of an annotated function that keeps its permits.
+/// Starts the call of an annotated function with no code in line: one that keeps its permits, or
+/// that is not the usual kind.
 #[inline(never)]
 pub fn enter<G, T, const N: usize>(
     limiter: Option<&Limiter>,

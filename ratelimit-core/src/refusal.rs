@@ -141,7 +141,7 @@ impl fmt::Display for RateLimited {
             Reason::Blocked => write!(f, "blocked by rate limit `{rule}`"),
             Reason::CostTooHigh => write!(f, "the cost can never fit rate limit `{rule}`"),
             Reason::StoreUnavailable => write!(f, "the store of rate limit `{rule}` is unavailable"),
-            Reason::Misconfigured => write!(f, "rate limit `{rule}` has no single policy"),
+            Reason::Misconfigured => write!(f, "rate limit `{rule}` has no policy, or conflicting ones"),
         }?;
         match self.retry_after() {
             Some(wait) => {

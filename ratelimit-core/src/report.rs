@@ -80,9 +80,14 @@ impl Reporter {
     }
 
     #[cold]
-    pub(crate) fn invalid_bucket(&self, cause: &ratelimit_policy::ParseError) {
+    pub(crate) fn invalid_bucket(&self, [fillrate, seconds, capacity]: [u64; 3]) {
         if self.allows("invalid bucket", "") {
-            tracing::error!("consume_token is refusing calls whose numbers are invalid: {cause}");
+            tracing::error!(
+                fillrate,
+                seconds,
+                capacity,
+                "consume_token is refusing calls whose numbers are invalid: `fillrate` and `capacity` are from 1 to 10^12, `seconds` is from 1 to 366 days' worth, and the bucket must fill within 100 years"
+            );
         }
     }
 

@@ -165,10 +165,13 @@ impl Limit {
 
     #[inline]
     pub(crate) fn check_counts(&self) -> Result<(), ParseError> {
-        if self.count == 0 || self.capacity == 0 {
+        if self.count == 0 {
             reject!(
                 "a count of 0 is ambiguous; write `blocked` to refuse every call or `unlimited` to pass every call"
             );
+        }
+        if self.capacity == 0 {
+            reject!("a bucket of size 0 would pass nothing; size 1 spaces calls evenly");
         }
         if self.count > MAX_COUNT || self.capacity > MAX_COUNT {
             reject!("a count is at most 1_000_000_000_000; write `unlimited` for no limit");

@@ -42,12 +42,14 @@ impl Policy {
     }
 
     /// The limit, if there is exactly one.
+    #[doc(hidden)]
     #[inline]
     pub const fn sole_limit(&self) -> Option<&Limit> {
         if let Form::One(limit) = &self.0 { Some(limit) } else { None }
     }
 
     /// How many of the limits are `concurrent`.
+    #[doc(hidden)]
     #[inline]
     pub fn slots(&self) -> u8 {
         let is_slot = |limit: &Limit| u8::from(limit.algorithm == Algorithm::Concurrent);
@@ -63,6 +65,7 @@ impl Policy {
     /// One replica's share of this policy: every count divided, and rounded up.
     ///
     /// No capacity falls below what a call of `cost` needs, so what fits this policy fits the share.
+    #[doc(hidden)]
     #[must_use]
     pub fn share(&self, replicas: std::num::NonZeroU32, cost: u64) -> Self {
         let replicas = u64::from(replicas.get());

@@ -53,7 +53,7 @@ fn a_rejection_names_its_cause() {
         ("", "empty"),
         ("0/s", "`blocked` to refuse every call or `unlimited`"),
         ("0 concurrent", "a count of 0"),
-        ("1/s burst 0", "a count of 0"),
+        ("1/s burst 0", "a bucket of size 0"),
         ("10", "as in `10/min`"),
         ("10/m", "write `min`, `ms` or `month`"),
         ("10/month", "`10/month fixed`"),

@@ -44,7 +44,7 @@ pub struct Site {
 
 /// What is worked out about a site once, at run time.
 pub(crate) struct Prepared {
-    /// The position in [`Site::all`], or one past its end for a site that came later.
+    /// The position in [`Site::all`], or a number past its end for a site that came later.
     pub(crate) index: usize,
     pub(crate) head: &'static str,
     head_print: Fingerprint,

@@ -1,5 +1,5 @@
 //! The short way through [`decide`](super::decide), for the calls that make up most traffic:
-//! those whose keys all have room, and those whose only key plainly has none.
+//! those whose keys all have room, and those whose only key is new or plainly has none.
 
 use super::Shape;
 use super::record::{Record, Staged};

@@ -38,8 +38,18 @@ pub(super) enum Staged {
 impl Stored {
     #[inline(always)]
     fn packed([first, second]: Packed) -> Self {
-        Self::Packed(NonZeroU64::MIN | first << 1, second)
+        Self::Packed(odd(first), second)
     }
+}
+
+#[inline(always)]
+fn odd(first: u64) -> NonZeroU64 {
+    NonZeroU64::MIN | first << 1
+}
+
+#[inline(always)]
+fn words(first: NonZeroU64, second: u64) -> Packed {
+    [first.get() >> 1, second]
 }
 
 impl Default for Record {
@@ -59,7 +69,7 @@ impl Record {
         match self.stored {
             Stored::Packed(first, second) => Some((
                 self.shape.and_then(|number| Shape::numbered(number)?.policy().sole_limit()),
-                [first.get() >> 1, second],
+                words(first, second),
             )),
             Stored::Spilled(_) => None,
         }
@@ -126,7 +136,7 @@ impl Record {
     pub(super) fn packed_under(&self, shape: Shape) -> Option<PackedState> {
         match self.stored {
             Stored::Packed(first, second) if self.shape == Some(shape.0.number) => {
-                let words = [first.get() >> 1, second];
+                let words = words(first, second);
                 Some(PackedState { limit: shape.policy().sole_limit()?, words, stamp: self.stamp })
             }
             _ => None,
@@ -136,7 +146,7 @@ impl Record {
     #[inline(always)]
     fn repack(&mut self, words: Packed) {
         if let Stored::Packed(first, second) = &mut self.stored {
-            (*first, *second) = (NonZeroU64::MIN | words[0] << 1, words[1]);
+            (*first, *second) = (odd(words[0]), words[1]);
         }
     }
 
@@ -145,7 +155,7 @@ impl Record {
     pub(super) fn stage(&self, shape: Shape, cost: u64, now: Now) -> Option<Staged> {
         match self.stored {
             Stored::Packed(first, second) if self.shape == Some(shape.0.bucket_number) => {
-                shape.0.bucket.charge([first.get() >> 1, second], now, cost).map(Staged::Packed)
+                shape.0.bucket.charge(words(first, second), now, cost).map(Staged::Packed)
             }
             _ => self.stage_outlined(shape, cost, now),
         }
@@ -171,7 +181,9 @@ impl Record {
         match (staged, &mut self.stored) {
             (Staged::Packed(words), _) => self.repack(words),
             (Staged::Spilled, Stored::Spilled(entry)) => entry.charge_plainly(cost, now),
-            (Staged::Spilled, Stored::Packed(..)) => {}
+            (Staged::Spilled, Stored::Packed(..)) => {
+                unreachable!("the key has been held since it was staged")
+            }
         }
     }
 
