@@ -18,7 +18,7 @@ use ratelimit_workspace::report::is_wanted;
 static ALLOCATOR: Counting = Counting;
 
 fn main() {
-    Limiter::builder().max_keys(20_000_000).build().unwrap().install().unwrap();
+    Limiter::builder().source(paths::Overrides).max_keys(20_000_000).build().unwrap().install().unwrap();
 
     harness::line("", "unit", "ours", "governor", "governor + foldhash");
     println!("|---|--:|--:|--:|--:|");

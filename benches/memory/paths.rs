@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
-use ratelimit_core::{Limiter, RateLimited, Rule, key, rate_limit};
+use ratelimit_core::{Limiter, PolicySource, RateLimited, Rule, RuleSet, SourceError, key, rate_limit};
 
 use crate::harness::{Load, heading, row};
 use crate::keyed::limited;
@@ -13,6 +13,22 @@ use crate::peers::{self, beside_governor};
 type Answer = Result<(), RateLimited>;
 
 const DEEP: &str = "1/min burst 50000000";
+
+/// A tier and ten thousand subjects. It stays attached for every row, as an unchanged file would.
+pub struct Overrides;
+
+impl PolicySource for Overrides {
+    fn load(&mut self) -> Result<RuleSet, SourceError> {
+        let (mut rules, tiered) = (RuleSet::new(), Rule::new().tier("pro", DEEP));
+        rules
+            .insert("overridden", &(0..10_000).fold(tiered, |rule, n| rule.subject(n.to_string(), "9/s")))?;
+        Ok(rules)
+    }
+
+    fn has_changed(&mut self) -> bool {
+        false
+    }
+}
 
 limited!("50000000/day"; sliding(id: u64) = "sliding:{id}";);
 limited!("50000000/366day fixed"; fixed(id: u64) = "fixed:{id}";);
@@ -100,9 +116,6 @@ pub fn run() {
     }
 
     heading("Options and interfaces, 1000 keys");
-    let subjects =
-        (0..10_000).fold(Rule::new().tier("pro", DEEP), |rule, n| rule.subject(n.to_string(), "9/s"));
-    limiter.set_rule("overridden", subjects).unwrap();
     rows! { &ids;
         "async fn" => |id| is_ready_ok(awaited(*id)),
         "cost, skip_if and wait" => |id| with_options(*id).is_ok(),
