@@ -47,8 +47,8 @@ impl Page {
     /// is a toss-up, so that takes no branch. Most others are in the next, which is fetched meanwhile.
     #[inline(always)]
     fn guess(&self, tag: Tag) -> &Slot<Record> {
-        self.slots[(home(tag) + 2) % SLOTS].prefetch();
         let (first, second) = (&self.slots[home(tag)], &self.slots[home(tag) + 1]);
+        first.prefetch_with(&self.slots[(home(tag) + 2) % SLOTS]);
         std::hint::select_unpredictable(second.is_free_with(tag), second, first)
     }
 

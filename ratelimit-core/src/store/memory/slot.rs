@@ -63,14 +63,21 @@ impl<T> Slot<T> {
         self.word.load(Ordering::Relaxed) == tag.0
     }
 
-    /// Starts bringing the slot into the cache.
+    /// Starts bringing this slot into the cache to be written, and `next` to be read. Reading this
+    /// one first would take a second trip to whichever core had it last.
     #[inline(always)]
-    pub(super) fn prefetch(&self) {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub(super) fn prefetch_with(&self, next: &Self) {
         #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 processor has the instruction, and it changes no memory.
+        // SAFETY: these are hints, which change no memory or register.
         unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(self).cast());
+            std::arch::asm!(
+                "prefetchw [{}]",
+                "prefetcht0 [{}]",
+                in(reg) self,
+                in(reg) next,
+                options(nostack, readonly, preserves_flags),
+            );
         }
     }
 
