@@ -1,6 +1,8 @@
 //! Remembers refusals for a moment, so that a flood of them stops in this process.
 
+use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -38,9 +40,29 @@ struct Memory {
     denials: SmallVec<[(usize, Denial); 1]>,
 }
 
+impl Memory {
+    fn answers(&self, question: Question, Moment([now_us, system_us]): Moment) -> bool {
+        let Moment([asked_us, system_asked_us]) = self.asked;
+        self.question == question
+            && now_us < asked_us + self.holds_us
+            && system_us < system_asked_us + LONGEST_US
+    }
+
+    fn write(&self, Moment([now_us, _]): Moment, outcomes: &mut [Outcome]) {
+        let elapsed_us = now_us.saturating_sub(self.answered_us);
+        for &(position, mut denial) in &self.denials {
+            if denial.wait_us != NEVER {
+                denial.wait_us = denial.wait_us.saturating_sub(elapsed_us);
+            }
+            denial.status.reset_us = denial.status.reset_us.saturating_sub(elapsed_us);
+            outcomes[position] = Outcome::Denied(Denial { started_lock: false, ..denial });
+        }
+    }
+}
+
 /// A refusal replaces whichever other shares its place, so the size is fixed.
 pub(super) struct Recall {
-    places: Box<[Mutex<Option<Box<Memory>>>]>,
+    places: Box<[Mutex<Option<Arc<Memory>>>]>,
     hasher: foldhash::quality::RandomState,
 }
 
@@ -72,31 +94,30 @@ impl Recall {
         Question(Fingerprint { high: hasher.finish(), low: keys })
     }
 
-    fn place(&self, question: Question) -> &Mutex<Option<Box<Memory>>> {
+    fn place(&self, question: Question) -> &Mutex<Option<Arc<Memory>>> {
         &self.places[question.0.high as usize % CAPACITY]
     }
 
     /// Writes the outcomes of the same call's last refusal, if that still holds.
     pub(super) fn repeat(&self, question: Question, clock: &Clock, outcomes: &mut [Outcome]) -> bool {
-        let Moment([now_us, system_us]) = Moment::now(clock);
-        let place = self.place(question).lock();
-        let Some(memory) = place.as_deref().filter(|memory| {
-            let Moment([asked_us, system_asked_us]) = memory.asked;
-            memory.question == question
-                && now_us < asked_us + memory.holds_us
-                && system_us < system_asked_us + LONGEST_US
-        }) else {
-            return false;
-        };
-        let elapsed_us = now_us.saturating_sub(memory.answered_us);
-        for &(position, mut denial) in &memory.denials {
-            if denial.wait_us != NEVER {
-                denial.wait_us = denial.wait_us.saturating_sub(elapsed_us);
-            }
-            denial.status.reset_us = denial.status.reset_us.saturating_sub(elapsed_us);
-            outcomes[position] = Outcome::Denied(Denial { started_lock: false, ..denial });
+        thread_local! {
+            /// The last that this thread repeated, so that a flood on one key writes to nothing shared.
+            static LAST: RefCell<Option<Arc<Memory>>> = const { RefCell::new(None) };
         }
-        true
+        let now = Moment::now(clock);
+        let repeat = |last: &RefCell<Option<Arc<Memory>>>| {
+            let mut last = last.borrow_mut();
+            if !last.as_ref().is_some_and(|memory| memory.answers(question, now)) {
+                *last = self
+                    .place(question)
+                    .lock()
+                    .as_ref()
+                    .filter(|memory| memory.answers(question, now))
+                    .cloned();
+            }
+            last.as_ref().map(|memory| memory.write(now, outcomes)).is_some()
+        };
+        LAST.try_with(repeat).unwrap_or(false)
     }
 
     pub(super) fn remember(&self, question: Question, asked: Moment, clock: &Clock, outcomes: &[Outcome]) {
@@ -108,6 +129,6 @@ impl Recall {
             .filter(|&us| us > 0)
             .fold(LONGEST_US, u64::min);
         *self.place(question).lock() =
-            Some(Box::new(Memory { question, asked, answered_us: clock.now().us, holds_us, denials }));
+            Some(Arc::new(Memory { question, asked, answered_us: clock.now().us, holds_us, denials }));
     }
 }
