@@ -1,10 +1,13 @@
 use std::fmt;
+use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use ratelimit_policy::Policy;
 
-use crate::call::{self, Borrowed, Grant, Step};
+use crate::call::{self, Borrowed, Grant, Rest, Step};
 use crate::clock::{Clock, span_us};
 use crate::event::Hook;
 use crate::key::{AsKey, KeyRef, Request};
@@ -92,20 +95,31 @@ impl Limiter {
     ///
     /// If the call is refused.
     #[inline]
-    pub async fn check_async(&self, key: impl AsKey) -> Result<Permit<'_>, RateLimited> {
-        let step = self.begin::<call::One, 1>(&[Some(key.request())]);
-        match step {
-            Step::Done(result) => result,
-            Step::Pending(rest) => rest.await,
-        }
+    pub fn check_async(&self, key: impl AsKey) -> impl Future<Output = Result<Permit<'_>, RateLimited>> {
+        let mut rest = None;
+        poll_fn(move |context| self.poll::<call::One, 1>(&[Some(key.request())], &mut rest, context))
     }
 
+    /// Starts a call, or goes on with its `rest`.
     #[inline(never)]
-    fn begin<'a, G: Grant<'a, N>, const N: usize>(
+    fn poll<'a, G: Grant<'a, N>, const N: usize>(
         &'a self,
         requests: &[Option<Request<'_>>; N],
-    ) -> Step<G::Output> {
-        call::begin::<G, N, _>(self, requests, |step| step)
+        rest: &mut Option<Rest<G::Output>>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<G::Output, RateLimited>> {
+        if let Some(rest) = rest {
+            return Pin::new(rest).poll(context);
+        }
+        call::begin::<G, N, _>(
+            self,
+            requests,
+            #[inline(always)]
+            |step| match step {
+                Step::Done(result) => Poll::Ready(result),
+                Step::Pending(later) => Pin::new(rest.insert(later)).poll(context),
+            },
+        )
     }
 
     #[inline(never)]
@@ -132,15 +146,14 @@ impl Limiter {
     ///
     /// If the call is refused.
     #[inline]
-    pub async fn check_all_async<const N: usize>(
+    pub fn check_all_async<const N: usize>(
         &self,
         keys: [impl AsKey; N],
-    ) -> Result<[Permit<'_>; N], RateLimited> {
-        let step = self.begin::<Borrowed, N>(&keys.each_ref().map(|key| Some(key.request())));
-        match step {
-            Step::Done(result) => result,
-            Step::Pending(rest) => rest.await,
-        }
+    ) -> impl Future<Output = Result<[Permit<'_>; N], RateLimited>> {
+        let mut rest = None;
+        poll_fn(move |context| {
+            self.poll::<Borrowed, N>(&keys.each_ref().map(|key| Some(key.request())), &mut rest, context)
+        })
     }
 
     /// Says how a key stands, and spends nothing.
