@@ -59,10 +59,10 @@ impl Fingerprint {
         }
     }
 
-    /// 32 bits that depend on all of `low`, whose own bits may each follow one byte of the key.
+    /// The bits of `low` that a table keeps.
     #[inline(always)]
     pub(crate) fn check(self) -> u32 {
-        (self.low.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+        self.low as u32
     }
 
     /// The key that is `head`, of which this is the fingerprint, then `tail`: nothing, or a colon and more.
@@ -125,7 +125,9 @@ impl Fingerprint {
             }
             None => (self, short_words(text)),
         };
-        print.mix(first, second, &secret.for_end_of_text(text.len()))
+        let Self { high, low } = print.mix(first, second, &secret.for_end_of_text(text.len()));
+        // Each bit of `second` has reached only its own bit of `low`, and half of those are not kept.
+        Self { high, low: low.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32) }
     }
 
     /// Two Feistel rounds: a permutation, so two keys that differ in one number differ in their 128 bits.
