@@ -6,7 +6,7 @@ use ratelimit_policy::Policy;
 
 use super::{IsOwn, Table, random, route, split};
 use crate::clock::Now;
-use crate::store::memory::directory::{ROUTE_BITS, prefix};
+use crate::store::memory::directory::ROUTE_BITS;
 use crate::store::memory::page::SLOTS;
 use crate::store::memory::record::Record;
 use crate::store::memory::slot::Tag;
@@ -16,15 +16,21 @@ use crate::store::memory::slot::Tag;
 const SAMPLE: usize = 128;
 const SAMPLE_FOR_RECOVERED: usize = 8;
 
-/// If that fails it sweeps up to this many pages. If that does too, sweeps rest, so that refusing a
-/// flood stays cheap.
-const SWEPT_PAGES: usize = 4;
-const REST_US: u64 = 1_000;
+/// If that fails it sweeps up to this many pages.
+const SWEPT_PAGES: usize = 64;
+
+/// After a whole round in vain, sweeps rest for about thirty times as long as it took, so that
+/// refusing a flood stays cheap.
+const KEYS_PER_US_OF_REST: usize = 4;
+
+const ROUND: u64 = 1 << ROUTE_BITS;
 
 /// Goes round the pages, so the next to be swept is the one that has waited longest.
 #[derive(Default)]
 pub(super) struct Hand {
     route: u64,
+    /// How far it has gone since it last found a recovered key, or rested.
+    in_vain: u64,
     rests_until_us: u64,
 }
 
@@ -76,15 +82,22 @@ impl Table {
         let is_idle = |tag, record: &Record| record.is_recovered(now) && !has_tag(is_own, tag);
         for _ in 0..SWEPT_PAGES {
             let mut editor = self.edit(hand.route)?;
-            let (depth, before) = (editor.layout.depth, editor.layout.len);
-            hand.route = ((prefix(hand.route, depth) as u64 + 1) << (ROUTE_BITS - depth)) % (1 << ROUTE_BITS);
-            editor.rebuild(|tag, record| Some(record).filter(|record| !is_idle(tag, record)));
+            let (before, width) = (editor.layout.len, ROUND >> editor.layout.depth);
+            hand.route = (hand.route / width + 1) * width % ROUND;
+            if editor.count(|record| record.is_recovered(now)) > 0 {
+                editor.rebuild(|tag, record| Some(record).filter(|record| !is_idle(tag, record)));
+            }
             if editor.layout.len < before {
                 self.len.0.fetch_sub(before - editor.layout.len, Ordering::Relaxed);
+                hand.in_vain = 0;
                 return Some(());
             }
+            hand.in_vain += width;
+            if hand.in_vain >= ROUND {
+                (hand.in_vain, hand.rests_until_us) = (0, now.us + (self.len() / KEYS_PER_US_OF_REST) as u64);
+                break;
+            }
         }
-        hand.rests_until_us = now.us + REST_US;
         None
     }
 }
