@@ -42,7 +42,7 @@ pub fn run() {
         let load = Load::uniform(count, peers::email);
         let (ours, rate_net_log, trypema) =
             (|email: &String| sliding(email).is_ok(), rate_net(Algorithm::SlidingWindowLog), trypema());
-        let timers = || [load.of(&ours), load.of(&rate_net_log), load.of(&trypema)];
+        let timers = || [load.of(ours), load.of(&rate_net_log), load.of(&trypema)];
         // Calls in the same hundredth of a period are one run, which is less to keep than in real use.
         drop(timers());
         std::thread::sleep(Duration::from_secs(1));
