@@ -7,7 +7,7 @@ use super::sites::{ANONYMOUS, Sites};
 use super::{NoPeerAddress, RequestHead};
 use crate::__private::{cost, enter_bare};
 use crate::Limiter;
-use crate::call::{Entered, Grant, Slots};
+use crate::call::{Entered, Grant, Slots, Step};
 use crate::clock::span_us;
 use crate::key::{Request, Value};
 
@@ -19,6 +19,12 @@ pub(super) type Held = Option<Box<Granted>>;
 #[inline]
 pub(super) fn hold(granted: Granted) -> Held {
     matches!(granted, Some([Some(_)])).then(|| Box::new(granted))
+}
+
+/// Takes a request's call out of what [`RateLimitLayer::begin`] returned. One that is bare has passed.
+#[inline]
+pub(super) fn take_step(entered: &mut Entered<Granted>) -> Step<Granted> {
+    entered.take().unwrap_or(Step::Done(Ok(None)))
 }
 
 type Ask<T> = Option<Arc<dyn Fn(RequestHead<'_>) -> T + Send + Sync>>;

@@ -7,7 +7,8 @@ use std::rc::Rc;
 use actix_web::Error;
 use actix_web::dev::{Service, ServiceRequest, ServiceResponse, Transform, forward_ready};
 
-use crate::web::layer::{hold, under};
+use crate::call::Step;
+use crate::web::layer::{hold, take_step, under};
 use crate::web::problem::Problem;
 use crate::web::request::Framework;
 use crate::web::{RateLimitHeadersLayer, RateLimitLayer, RequestHead, ResponseBody};
@@ -72,15 +73,12 @@ async fn limit<B>(
     service: &impl Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error>,
     request: ServiceRequest,
 ) -> Answer<B> {
-    let decision = match layer.begin(RequestHead(Framework::Actix(request.request()))) {
-        Ok(entered) if entered.is_bare() => Ok(None),
-        Ok(mut entered) => {
-            if entered.is_refused().await {
-                Err(Problem::Limited(entered.refusal()))
-            } else {
-                Ok(entered.granted())
-            }
-        }
+    let step = layer
+        .begin(RequestHead(Framework::Actix(request.request())))
+        .map(|mut entered| take_step(&mut entered));
+    let decision = match step {
+        Ok(Step::Done(decided)) => decided.map_err(Problem::Limited),
+        Ok(Step::Pending(rest)) => rest.await.map_err(Problem::Limited),
         Err(missing) => Err(Problem::NoPeer(missing)),
     };
     let held = match decision {

@@ -9,7 +9,7 @@ use tower_service::Service;
 use super::Parts;
 use crate::Limiter;
 use crate::call::{Entered, Rest, Step};
-use crate::web::layer::{Granted, Held, hold, under};
+use crate::web::layer::{Granted, Held, hold, take_step, under};
 use crate::web::problem::Problem;
 use crate::web::request::Framework;
 use crate::web::{NoPeerAddress, RateLimitLayer, RequestHead, ResponseBody};
@@ -67,7 +67,7 @@ impl<S> RateLimit<S> {
         S: Service<Request<In>> + Clone,
     {
         let limiter = self.layer.limiter.clone();
-        let state = match entered.as_mut().map(|entered| entered.take().unwrap_or(Step::Done(Ok(None)))) {
+        let state = match entered.as_mut().map(take_step) {
             Ok(Step::Done(Ok(granted))) => {
                 State::running(&mut self.inner, request, granted, limiter.as_ref())
             }
