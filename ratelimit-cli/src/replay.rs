@@ -50,7 +50,7 @@ fn replayable(text: &str) -> Result<Policy, String> {
 impl Replay {
     pub fn run(self) -> Result<Replayed, Failure> {
         let mut logs = self.logs.iter().map(|path| Log::open(path)).collect::<Result<Vec<_>, _>>()?;
-        let (mut clients, mut order) = (Clients::new()?, Order::default());
+        let (mut clients, mut order) = (Clients::default(), Order::default());
         let mut trials = Trials::new(self.policies)?;
 
         // One thread reads while another decides.

@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 use std::time::Duration;
 
 use clap::Args;
-use ratelimit_core::{Limiter, LimiterBuilder, RedisOptions};
+use ratelimit_core::{Limiter, LimiterBuilder, RedisOptions, client_text};
 
 /// Longer than a service would wait, since an operator may be far from the server.
 const DEADLINE: Duration = Duration::from_secs(3);
@@ -27,10 +27,7 @@ impl Target {
         let (start, address) = self.key.match_indices(':').find_map(|(colon, _)| {
             Some((&self.key[..colon], self.key[colon + 1..].parse::<Ipv6Addr>().ok()?))
         })?;
-        let client = match address.to_ipv4_mapped() {
-            Some(v4) => v4.to_string(),
-            None => format!("{}/64", Ipv6Addr::from_bits(address.to_bits() >> 64 << 64)),
-        };
+        let client = client_text(address.into());
         Some(format!(
             "if the program keys by client address, this client's key is `{}:{client}`",
             start.escape_debug()

@@ -19,11 +19,10 @@ pub use site::{Head, Role, Site};
 pub(crate) use text::KeyText;
 #[cfg(feature = "redis")]
 pub(crate) use value::Buffer;
-pub use value::Value;
-pub(crate) use value::client_text;
+pub use value::{Value, client_text};
 
 use crate::clock::span_us;
-use crate::store::NEGATIVE_COST;
+use crate::store::{NEGATIVE_COST, is_positive};
 
 /// A key, with what a call on it costs, which tier it uses and how long it may wait.
 ///
@@ -54,7 +53,7 @@ impl Key {
     #[inline]
     pub fn cost(mut self, units: u64) -> Self {
         self.cost = units.min(NEGATIVE_COST - 1);
-        self.lane = self.lane.filter(|_| units > 0);
+        self.lane = self.lane.filter(|_| is_positive(self.cost));
         self
     }
 

@@ -71,7 +71,7 @@ pub use current::DefaultGuard;
 pub use error::{Error, ErrorKind};
 pub use event::{Event, EventKind};
 pub use explain::Explanation;
-pub use key::{AsKey, Key};
+pub use key::{AsKey, Key, client_text};
 pub use limiter::Limiter;
 pub use permit::Permit;
 pub use ratelimit_macros::rate_limit;

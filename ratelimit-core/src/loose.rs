@@ -5,7 +5,7 @@ use ratelimit_policy::{Limit, Policy};
 use crate::key::{AsKey, Fingerprint, KeyRef, Request};
 use crate::limiter::Inner;
 use crate::store::memory::{self, Shape, Ticket};
-use crate::store::{Claim, Denial, Outcome};
+use crate::store::{Claim, Denial, Outcome, is_positive};
 use crate::{Limiter, Reason, observe};
 
 impl Limiter {
@@ -30,7 +30,7 @@ impl Limiter {
             return false;
         };
         let claim @ Claim { ledger, print, cost, .. } = inner.loose_claim(&request, &policy);
-        if let Some(shape) = Shape::of(&policy).filter(|_| cost > 0) {
+        if let Some(shape) = Shape::of(&policy).filter(|_| is_positive(cost)) {
             let tickets = [Some(Ticket { ledger, print, shape, cost })];
             let mut denial = None;
             if memory::express(&tickets).err().is_none_or(|mut held| held.conclude(&tickets, &mut denial)) {

@@ -10,6 +10,7 @@ use crate::key::{AsKey, Request};
 use crate::limiter::Inner;
 use crate::queue::Waiter;
 use crate::rules::Snapshot;
+use crate::store::decision::Backlog;
 use crate::store::{Claim, Denial, NEGATIVE_COST, Outcome, Place, Verdict, decision, denials};
 use crate::{Key, Limiter, Permit, RateLimited, Status, current, observe};
 
@@ -22,6 +23,11 @@ pub(super) fn start<T>(
 ) -> Step<T> {
     let keys = requests.iter().map(|request| request.map(Request::to_key)).collect();
     Step::Pending(Rest { future: Box::pin(run(current::keep(limiter), keys, keeps_permits)), grant })
+}
+
+/// What the earlier waiters on a claim's key will take, if there are any and the claim is counted.
+fn backlog(waiter: &Waiter<'_>, claim: &Claim<'_>) -> Option<Backlog> {
+    claim.is_counted().then(|| waiter.ahead(claim))?
 }
 
 /// A call's claims under one snapshot of the rules.
@@ -64,18 +70,17 @@ impl<'a> Plan<'a> {
     }
 
     fn has_waiters_ahead(&self, waiter: &Waiter<'_>) -> bool {
-        self.enforced().any(|(_, claim, _)| claim.is_counted() && waiter.ahead(claim).is_some())
+        self.enforced().any(|(_, claim, _)| backlog(waiter, claim).is_some())
     }
 
     /// How the call stands behind the waiters that came before it; `None` if it may be decided now.
     ///
     /// A call that the store has room for even after them keeps its place only while it may wait.
     async fn forecast(&self, inner: &Inner, waiter: &Waiter<'_>) -> Option<Verdict> {
-        let backlog = |claim: &Claim<'_>| waiter.ahead(claim).filter(|_| claim.is_counted());
         let mut verdict = Verdict { admitted: false, ..Verdict::pending(self.claims.len()) };
         let outcomes = &mut verdict.outcomes;
         for (position, claim, request) in self.enforced() {
-            let ahead = backlog(claim);
+            let ahead = backlog(waiter, claim);
             // Without an answer from the store, the queue alone is reason enough to hold back.
             let (entry, now) = inner
                 .peek(claim, request.key)
@@ -90,9 +95,9 @@ impl<'a> Plan<'a> {
                 outcomes[position] = Outcome::Denied(denial);
             }
         }
-        let is_held_back = self
-            .enforced()
-            .any(|(position, claim, _)| outcomes[position] != Outcome::Untouched && backlog(claim).is_some());
+        let is_held_back = self.enforced().any(|(position, claim, _)| {
+            outcomes[position] != Outcome::Untouched && backlog(waiter, claim).is_some()
+        });
         is_held_back.then_some(verdict)
     }
 

@@ -107,8 +107,9 @@ impl Value<'_> {
     }
 }
 
-/// How a key spells the client at `address`.
-pub(crate) fn client_text(address: IpAddr) -> String {
+/// How a key spells the client at `address`. It is public only for `ratelimitctl`.
+#[doc(hidden)]
+pub fn client_text(address: IpAddr) -> String {
     let mut text = Buffer::default();
     Value::client(address).write(&mut text);
     String::from_utf8_lossy(&text.0).into_owned()
