@@ -39,7 +39,7 @@ fn every_key_expires_but_not_before_it_has_recovered() {
         ("5/h", 1, 3_500, 3_601),
         ("1/h burst 5", 3, 10_700, 10_801),
         ("2/h burst 5 stepped", 3, 7_100, 7_201),
-        ("5/366day fixed", 1, 1, 31_626_001),
+        ("5/366day fixed", 1, 1, 31_622_401),
         ("5/h lockout 1day", 5, 86_300, 90_001),
         ("5 concurrent", 1, 1, 7),
     ] {
